@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "weir/base/link.h"
+
+namespace weir {
+
+/// The most packets that one call into the core takes or gives.
+inline constexpr std::size_t max_burst = 64;
+/// Writable bytes that a driver leaves before each frame, for a VLAN tag.
+inline constexpr std::size_t packet_headroom = 4;
+
+/// A frame in a driver's buffer. The driver sets the first four members and zeroes the rest. The
+/// core may move `data` and change both lengths by as much, to add or strip a header.
+struct Packet {
+    enum Flag : std::uint8_t {
+        lossless = 1 << 0,   ///< Charged to its ingress port and priority.
+        extra = 1 << 1,      ///< Made by weir (a reply, a flooded copy): outside the totals.
+        pfc = 1 << 2,        ///< A PFC frame, which belongs on a transmit queue of its own.
+        charged = 1 << 3,    ///< `account` holds a charge for it.
+        overshoot = 1 << 4,  ///< Also charged to the headroom that workers share.
+        judged = 1 << 5,     ///< WRED has had its one look.
+        marked = 1 << 6,     ///< weir set CE.
+    };
+
+    std::uint8_t* data;    ///< The Ethernet header.
+    void* handle;          ///< The driver's own; the core never reads it.
+    std::uint32_t length;  ///< On the wire, without FCS.
+    std::uint16_t
+        captured;  ///< Readable at `data`: less than `length` if cut, chained or modelled.
+
+    PortId in_port;   ///< no_port if weir made it.
+    PortId out_port;  ///< no_port until chosen.
+    std::uint16_t account;
+    std::uint8_t priority;
+    std::uint8_t flags;
+    std::uint8_t ip_offset;    ///< Where a valid IP header starts; 0 if there is none.
+    std::uint8_t drop_reason;  ///< A DropReason, once dropped.
+
+    [[nodiscard]] bool has(Flag flag) const noexcept { return (flags & flag) != 0; }
+    [[nodiscard]] std::span<std::uint8_t> bytes() const noexcept { return {data, captured}; }
+};
+static_assert(sizeof(Packet) == 32);
+
+/// A driver's buffers, as one worker sees them. The core calls this once for a burst of drops and
+/// on slow paths, never for a packet that it simply forwards.
+class PacketPool {
+public:
+    virtual ~PacketPool() = default;
+    /// A new packet that holds `frame`. Its `data` is null if no buffer is left.
+    virtual Packet make(std::span<const std::uint8_t> frame) noexcept = 0;
+    /// A separate copy of the whole frame as it now stands; only the driver's four members matter.
+    /// Its `data` is null if no buffer is left.
+    virtual Packet copy(const Packet& packet) noexcept = 0;
+    /// Takes back packets that will not be sent, whichever worker received them.
+    virtual void release(std::span<const Packet> packets) noexcept = 0;
+};
+
+}  // namespace weir

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "weir/dataplane/settings.h"
+#include "weir/dataplane/worker.h"
+#include "weir/telemetry/snapshot.h"
+
+namespace weir {
+
+/// A whole switch: its workers and the slow path behind them. This is all that a driver needs.
+///
+/// Time:    `now` is on the workers' clock and never decreases.
+/// Threads: one control thread makes every call. It reaches a worker's state only through the
+///          WorkerCall, so workers are never stopped and their counters need no atomics.
+class Switch {
+public:
+    /// Runs `job` on a worker's own thread, between two bursts, and returns when it is done.
+    using WorkerCall = std::function<void(int worker, const std::function<void()>& job)>;
+
+    /// One pool for each worker; they outlive the switch, which releases whatever it still holds.
+    /// Every link starts up. Throws InputError if the buffer plan is not feasible.
+    Switch(SwitchSettings settings, std::span<PacketPool* const> pools);
+    Switch(SwitchSettings settings, PacketPool& pool);
+    ~Switch();
+
+    [[nodiscard]] Worker& worker(int index = 0);
+    [[nodiscard]] const SwitchSettings& settings() const;
+    /// Needed while workers have threads of their own. Empty, as at first, calls directly.
+    void set_worker_call(WorkerCall call);
+    void call_worker(int worker, const std::function<void()>& job) const;
+
+    /// The slow path: ARP, ND, ICMP and events. Due when a worker needs_control() and at
+    /// next_deadline(). What it sends leaves after the workers' next step().
+    void poll(Nanos now);
+    [[nodiscard]] Nanos next_deadline() const;
+
+    /// A link that goes down leaves every group at once, and its queues are flushed.
+    void set_link(PortId port, bool up, Nanos now);
+    /// Swaps in new settings without touching any queue. Throws InputError, having changed
+    /// nothing, if they need a restart: other ports, owners or workers, or more mbufs.
+    void apply(SwitchSettings settings, Nanos now);
+    /// As apply(), for the routes alone.
+    void set_routes(std::vector<Route> routes, Nanos now);
+    /// Queues a frame of weir's own on a port, as it is.
+    void send(PortId port, std::span<const std::uint8_t> frame, std::uint8_t priority = 7);
+
+    /// Adds to the event log.
+    void record(Event event);
+    /// The events since the last call, for the log.
+    std::vector<Event> take_events();
+
+    // Reading never alters a run.
+    [[nodiscard]] Snapshot snapshot(Nanos now) const;
+    [[nodiscard]] std::vector<RouteRow> routes() const;
+    [[nodiscard]] std::vector<NeighborRow> neighbors() const;
+    [[nodiscard]] std::vector<MacRow> macs(Nanos now) const;
+    /// Zeroes the counters, watermarks and events. What is still queued counts as received.
+    void clear_counters(Nanos now);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace weir

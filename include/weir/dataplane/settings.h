@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/balance/settings.h"
+#include "weir/buffer/plan.h"
+#include "weir/egress/settings.h"
+#include "weir/fib/settings.h"
+
+namespace weir {
+
+inline constexpr int max_workers = 64;
+
+/// Gives each received frame its priority. A frame without the trusted field falls back on the
+/// other, and one with neither gets priority 0.
+struct Classifier {
+    enum class Trust : std::uint8_t { dscp, pcp };
+    Trust trust = Trust::dscp;
+    std::array<std::uint8_t, 64> dscp{};
+    std::array<std::uint8_t, 8> pcp{0, 1, 2, 3, 4, 5, 6, 7};
+    bool operator==(const Classifier&) const = default;
+};
+
+struct PortSettings {
+    std::string name;
+    Link link;
+    Attachment attachment;
+    Classifier classifier;
+    PortBufferSettings buffer;
+    EgressSettings egress;
+    bool enabled = true;        ///< A disabled port acts as if its link were down.
+    std::optional<int> worker;  ///< Owns its queues. Default: the ports are dealt out in turn.
+    bool operator==(const PortSettings&) const = default;
+};
+
+/// Everything that the core needs, validated and with every preset expanded.
+struct SwitchSettings {
+    std::string name = "weir";
+    std::vector<PortSettings> ports;
+    FibSettings fib;
+    BufferSettings buffer;
+    BalanceSettings balance;
+    int workers = 1;
+    std::uint64_t seed = 1;  ///< Of marks and path choices, not of the flow hash.
+    bool operator==(const SwitchSettings&) const = default;
+};
+
+BufferPlan plan_buffer(const SwitchSettings& settings);
+std::vector<Attachment> attachments_of(const SwitchSettings& settings);
+int owner_of(PortId port, const SwitchSettings& settings);
+/// The priorities on which a port runs PFC.
+PriorityMask lossless_priorities(const PortSettings& port);
+/// The most packets that the core can hold at once: its plan, plus the few that it keeps uncharged.
+/// A driver's pool needs this many on top of its rings and caches.
+std::int64_t packets_held_at_most(const SwitchSettings& settings);
+
+}  // namespace weir

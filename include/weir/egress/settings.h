@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "weir/base/link.h"
+
+namespace weir {
+
+struct WredSettings {
+    Bytes min;               ///< Nothing is selected at or below this depth.
+    Bytes max;               ///< Everything is selected above this one. May equal `min`.
+    double probability = 1;  ///< At `max`, from 0 to 1.
+    int weight = 0;          ///< Averages over 2^weight packets, 0 to 15; 0 is the present depth.
+    bool drop = false;       ///< A lossy queue drops even what it could mark.
+    bool operator==(const WredSettings&) const = default;
+};
+
+struct QueueSettings {
+    int weight = 1;  ///< 1 to 255: its share, in bytes, of what the strict queues leave.
+    bool strict = false;
+    std::optional<WredSettings> wred;
+    bool operator==(const QueueSettings&) const = default;
+};
+
+struct WatchdogSettings {
+    enum class Action { drop, forward, alert };
+    Nanos detect = 200ms;   ///< Frames waiting behind an unbroken pause this long are a storm.
+    Nanos restore = 200ms;  ///< This long without a pause ends it.
+    Action action = Action::drop;
+    bool operator==(const WatchdogSettings&) const = default;
+};
+
+struct EgressSettings {
+    std::array<QueueSettings, priority_count> queues;
+    std::optional<WatchdogSettings> watchdog;
+    bool operator==(const EgressSettings&) const = default;
+};
+
+}  // namespace weir

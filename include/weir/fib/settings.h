@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "weir/base/link.h"
+#include "weir/wire/address.h"
+
+namespace weir {
+
+using VlanId = std::uint16_t;  ///< 1 to 4094.
+inline constexpr std::size_t max_next_hops = 64;
+inline constexpr std::size_t max_routes = 1'000'000;
+inline constexpr std::size_t max_neighbors = 16'384;
+inline constexpr std::size_t mac_table_size = 65'536;
+
+/// A routed interface: a port's id, or max_ports plus a VLAN's.
+using InterfaceId = std::uint16_t;
+constexpr InterfaceId vlan_interface(VlanId vlan) {
+    return static_cast<InterfaceId>(max_ports + vlan);
+}
+
+/// How a port joins the network.
+struct Attachment {
+    enum class Kind : std::uint8_t {
+        transparent,  ///< In one learning switch with the others like it; tags pass through.
+        bridged,      ///< `vlan` untagged and `trunk` tagged.
+        routed,
+    };
+    Kind kind = Kind::transparent;
+    MacAddress mac;              ///< The source of its PFC frames and of what it routes.
+    std::optional<VlanId> vlan;  ///< An access port's VLAN, or a trunk's native one.
+    std::vector<VlanId> trunk;
+    std::vector<Prefix> addresses;  ///< A routed port may have none: unnumbered.
+    bool operator==(const Attachment&) const = default;
+};
+
+struct VlanInterface {
+    VlanId id = 1;
+    MacAddress mac;
+    std::vector<Prefix> addresses;
+    bool operator==(const VlanInterface&) const = default;
+};
+
+struct StaticNeighbor {
+    IpAddress ip;
+    MacAddress mac;
+    std::optional<InterfaceId> interface;  ///< Default: the one whose network holds `ip`.
+    bool operator==(const StaticNeighbor&) const = default;
+};
+
+struct StaticMac {
+    MacAddress mac;
+    PortId port = 0;
+    std::optional<VlanId> vlan;  ///< Empty: among the transparent ports.
+    bool operator==(const StaticMac&) const = default;
+};
+
+struct NextHop {
+    IpAddress ip;                          ///< Of either family, whatever the route's is.
+    std::optional<InterfaceId> interface;  ///< Default: the one whose network holds `ip`.
+    /// Its share of hashed flows. 0 withdraws it but keeps its place, so no other flow moves.
+    std::uint8_t weight = 1;
+    bool backup = false;  ///< Used only while no other next hop is usable.
+    auto operator<=>(const NextHop&) const = default;
+};
+
+struct Route {
+    Prefix to;
+    std::vector<NextHop> via;  ///< At most max_next_hops. None: discard.
+    bool operator==(const Route&) const = default;
+};
+
+struct FibSettings {
+    std::vector<VlanInterface> vlans;
+    std::vector<StaticNeighbor> neighbors;
+    std::vector<StaticMac> macs;
+    std::vector<Route> routes;
+    Nanos mac_age = 300s;
+    /// For captures, whose hosts cannot answer: routed ports accept any unicast destination MAC,
+    /// and a neighbour that is not configured gets an invented one.
+    bool offline = false;
+    /// Takes, in place of a flood, bridged frames for which no other port is known.
+    std::optional<PortId> unknown_port;
+    bool operator==(const FibSettings&) const = default;
+};
+
+/// The interface whose network holds `ip`, by longest match. `ports` is indexed by PortId.
+std::optional<InterfaceId> interface_towards(const IpAddress& ip,
+                                             const std::vector<Attachment>& ports,
+                                             const std::vector<VlanInterface>& vlans);
+
+}  // namespace weir

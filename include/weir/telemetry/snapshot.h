@@ -1,0 +1,141 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/buffer/plan.h"
+#include "weir/egress/settings.h"
+#include "weir/telemetry/drop_reason.h"
+#include "weir/telemetry/event.h"
+#include "weir/wire/address.h"
+
+namespace weir {
+
+/// Each received frame counts once: received = forwarded + consumed + dropped + queued.
+struct Totals {
+    std::uint64_t received = 0, forwarded = 0, consumed = 0, dropped = 0, queued = 0;
+    std::uint64_t lossless_dropped = 0;  ///< Of `dropped`: lost by a lossless priority for room.
+};
+
+/// One priority at one port, in both directions.
+struct QueueSnapshot {
+    // Settings that give the counters their meaning.
+    QueueSettings settings;
+    BufferClass buffer;
+    Bytes headroom;
+
+    // The egress queue.
+    std::uint64_t tx_packets = 0, tx_bytes = 0;
+    std::uint64_t drops = 0;       ///< Of packets bound for this queue, whatever the reason.
+    std::uint64_t ecn_marked = 0;  ///< By weir.
+    std::uint64_t already_ce = 0;  ///< Selected for a mark that they already had.
+    std::int64_t depth_bytes = 0, peak_bytes = 0;
+
+    // Pauses from the peer.
+    std::uint64_t pfc_rx = 0;          ///< Frames that named it while lossless, resumes included.
+    std::uint64_t pfc_rx_ignored = 0;  ///< Frames that named it while lossy.
+    Nanos paused{};                    ///< In all.
+    bool is_paused = false;
+    std::uint64_t storms = 0, storms_restored = 0, storm_drops = 0;
+    bool in_storm = false;
+
+    // The ingress side of a lossless priority, and pauses to the peer.
+    std::int64_t ingress_bytes = 0, ingress_peak_bytes = 0;
+    std::int64_t headroom_bytes = 0, headroom_peak_bytes = 0;
+    std::uint64_t headroom_drops = 0;
+    std::uint64_t pfc_tx = 0;   ///< Frames that named it: pauses, refreshes and resumes.
+    std::uint64_t xoff_tx = 0;  ///< Times that a pause began.
+    Nanos pausing{};            ///< In all.
+    bool is_pausing = false;
+};
+
+struct LinkQuality {
+    int band = 7;                  ///< 7 is best, 0 worst.
+    double load = 0;               ///< The averaged share of time that the link is busy, 0 to 1.
+    std::int64_t depth_bytes = 0;  ///< Averaged, over all its queues.
+    std::uint64_t flowlets = 0;    ///< Assigned to it.
+    bool multipath = false;        ///< Some route has it as one of several next hops.
+};
+
+struct PortSnapshot {
+    std::string name;
+    Link link;
+    bool up = true;
+    int worker = 0;
+    std::optional<WatchdogSettings> watchdog;
+    std::uint64_t rx_packets = 0, rx_bytes = 0;
+    std::uint64_t tx_packets = 0, tx_bytes = 0;  ///< With PFC frames, which no queue counts.
+    std::uint64_t pfc_frames_rx = 0, pfc_frames_tx = 0;
+    std::uint64_t pause_rx_ignored = 0;  ///< 802.3x frames.
+    /// By the egress port for queue_full, wred, mtu_exceeded and the like, else the ingress port.
+    DropCounts drops{};
+    LinkQuality quality;
+    std::array<QueueSnapshot, priority_count> queues;
+};
+
+struct BufferSnapshot {
+    Room total, reserved, headroom, shared;
+    Room used, peak;
+};
+
+/// The first bytes of the latest packet dropped for one reason.
+struct DropSample {
+    DropReason reason{};
+    Nanos time{};
+    PortId in_port = no_port, out_port = no_port;
+    std::uint32_t length = 0;
+    std::vector<std::uint8_t> header;
+};
+
+/// RoCE packets, CNPs aside, that were classified into a priority without PFC.
+struct LossyRoce {
+    PortId port = 0;
+    IpAddress source;
+    std::uint8_t dscp = 0, priority = 0;
+    std::uint64_t packets = 0;
+};
+
+struct RouteRow {
+    struct Hop {
+        std::optional<IpAddress> ip;  ///< Empty on a connected network.
+        std::string interface;        ///< A port's name, or "vlan103".
+        int weight = 1;
+        bool backup = false, usable = true;
+    };
+    Prefix to;
+    std::vector<Hop> via;
+};
+
+struct NeighborRow {
+    IpAddress ip;
+    std::optional<MacAddress> mac;
+    std::string interface;
+    std::string state;  ///< static, resolving, reachable or probing.
+};
+
+struct MacRow {
+    MacAddress mac;
+    std::optional<std::uint16_t> vlan;
+    PortId port = 0;
+    std::optional<Nanos> age;  ///< Empty if static.
+};
+
+/// Everything that weir reports about one switch at one time.
+struct Snapshot {
+    std::string name;
+    Nanos time{};
+    Totals totals;
+    DropCounts drops{};  ///< They add up to totals.dropped.
+    std::vector<PortSnapshot> ports;
+    BufferSnapshot buffer;
+    std::string balance_mode;
+    std::vector<DropSample> drop_samples;
+    std::uint64_t lossy_roce_packets = 0;
+    std::vector<LossyRoce> lossy_roce;  ///< The first few dozen sources.
+    std::vector<Event> events;          ///< The latest, oldest first.
+};
+
+}  // namespace weir

@@ -1,0 +1,164 @@
+#pragma once
+
+#include <cstdint>
+
+#include "weir/wire/address.h"
+#include "weir/wire/bytes.h"
+#include "weir/wire/checksum.h"
+
+namespace weir {
+
+namespace ether_type {
+inline constexpr std::uint16_t ipv4 = 0x0800, arp = 0x0806, vlan = 0x8100, ipv6 = 0x86dd,
+                               mac_control = 0x8808, service_vlan = 0x88a8, lldp = 0x88cc;
+}
+namespace ip_protocol {
+inline constexpr std::uint8_t icmp = 1, tcp = 6, udp = 17, icmpv6 = 58, sctp = 132;
+}
+
+inline constexpr std::size_t ethernet_size = 14, vlan_tag_size = 4, ipv4_size = 20, ipv6_size = 40,
+                             udp_size = 8, bth_size = 12;
+inline constexpr std::uint16_t roce_port = 4791;
+inline constexpr std::uint8_t cnp_opcode = 0x81;
+
+enum class Ecn : std::uint8_t { not_ect, ect1, ect0, ce };
+
+/// Where a frame's headers lie. Offsets count from the Ethernet header.
+struct Headers {
+    std::uint16_t type;     ///< The EtherType after up to two VLAN tags.
+    std::uint16_t tag;      ///< The outer tag's priority and VLAN; 0 if untagged.
+    std::uint16_t l4;       ///< The transport header; 0 in a fragment, or if it was not captured.
+    std::uint8_t l3;        ///< What follows the tags.
+    std::uint8_t protocol;  ///< After any IPv6 extension headers.
+
+    [[nodiscard]] bool is_tagged() const noexcept { return l3 > ethernet_size; }
+    [[nodiscard]] bool is_v6() const noexcept { return type == ether_type::ipv6; }
+    [[nodiscard]] bool is_ip() const noexcept { return type == ether_type::ipv4 || is_v6(); }
+    /// The transport header begins with two ports, and they were captured.
+    [[nodiscard]] bool has_ports() const noexcept {
+        return l4 != 0 && (protocol == ip_protocol::udp || protocol == ip_protocol::tcp ||
+                           protocol == ip_protocol::sctp);
+    }
+};
+
+enum class Parsed : std::uint8_t {
+    ok,
+    runt,    ///< No whole Ethernet header; `headers` is not set.
+    bad_ip,  ///< Only `type`, `tag` and `l3` are set.
+};
+
+namespace detail {
+
+Parsed parse_ipv6(const std::uint8_t* frame, std::size_t captured, std::size_t length,
+                  Headers& headers) noexcept;
+
+inline Parsed parse_ipv4(const std::uint8_t* frame, std::size_t captured, std::size_t length,
+                         Headers& headers) noexcept {
+    const std::size_t l3 = headers.l3;
+    const std::uint8_t* ip = frame + l3;
+    if (captured < l3 + ipv4_size) [[unlikely]]
+        return Parsed::bad_ip;
+    std::size_t size = ipv4_size;
+    std::uint64_t sum = std::uint64_t{load<std::uint32_t>(ip)} + load<std::uint32_t>(ip + 4) +
+                        load<std::uint32_t>(ip + 8) + load<std::uint32_t>(ip + 12) +
+                        load<std::uint32_t>(ip + 16);
+    if (ip[0] != 0x45) [[unlikely]] {
+        size = std::size_t{ip[0] & 0xfU} * 4;
+        if (ip[0] >> 4 != 4 || size < ipv4_size || captured < l3 + size) return Parsed::bad_ip;
+        sum = sum_of({ip, size});
+    }
+    const std::size_t total = load_be16(ip + 2);
+    // RFC 1812 5.2.2.
+    if (fold_sum(sum) != 0xffff || total < size || l3 + total > length) [[unlikely]] {
+        return Parsed::bad_ip;
+    }
+    headers.protocol = ip[9];
+    const bool whole = (load_be16(ip + 6) & 0x3fff) == 0;
+    if (whole && total >= size + 4 && captured >= l3 + size + 4) [[likely]] {
+        headers.l4 = static_cast<std::uint16_t>(l3 + size);
+    }
+    return Parsed::ok;
+}
+
+}  // namespace detail
+
+/// Finds and checks a frame's headers, reading no more than `captured` of its `length` bytes.
+[[gnu::always_inline]] inline Parsed parse_headers(const std::uint8_t* frame, std::size_t captured,
+                                                   std::size_t length, Headers& headers) noexcept {
+    if (captured < ethernet_size) [[unlikely]]
+        return Parsed::runt;
+    headers = {.type = load_be16(frame + 12), .l3 = ethernet_size};
+    if (headers.type == ether_type::ipv4) [[likely]] {
+        return detail::parse_ipv4(frame, captured, length, headers);
+    }
+    for (int tags = 0; tags < 2; ++tags) {
+        if (headers.type != ether_type::vlan && headers.type != ether_type::service_vlan) break;
+        if (captured < headers.l3 + vlan_tag_size) return Parsed::runt;
+        headers.tag = load_be16(frame + ethernet_size);
+        headers.type = load_be16(frame + headers.l3 + 2);
+        headers.l3 += vlan_tag_size;
+    }
+    if (headers.type == ether_type::ipv4)
+        return detail::parse_ipv4(frame, captured, length, headers);
+    if (!headers.is_v6()) return Parsed::ok;
+    Headers found = headers;  // A copy, so that the caller's can stay in registers.
+    const Parsed result = detail::parse_ipv6(frame, captured, length, found);
+    headers = found;
+    return result;
+}
+
+/// The base transport header of a RoCEv2 packet; null for any other, or if it was not captured.
+inline const std::uint8_t* roce_header(const std::uint8_t* frame, std::size_t captured,
+                                       const Headers& headers) noexcept {
+    const bool is_roce = headers.protocol == ip_protocol::udp && headers.l4 != 0 &&
+                         load_be16(frame + headers.l4 + 2) == roce_port &&
+                         captured >= headers.l4 + udp_size + bth_size;
+    return is_roce ? frame + headers.l4 + udp_size : nullptr;
+}
+inline std::uint32_t destination_qp(const std::uint8_t* bth) noexcept {
+    return load_be32(bth + 4) & 0xffffff;
+}
+inline std::uint32_t packet_sequence_number(const std::uint8_t* bth) noexcept {
+    return load_be32(bth + 8) & 0xffffff;
+}
+
+// The rest take a valid IP header of either family.
+
+inline bool is_ipv6(const std::uint8_t* ip) noexcept { return ip[0] >> 4 == 6; }
+inline std::uint8_t traffic_class(const std::uint8_t* ip) noexcept {
+    return is_ipv6(ip) ? static_cast<std::uint8_t>(load_be16(ip) >> 4) : ip[1];
+}
+inline std::uint8_t dscp_of(const std::uint8_t* ip) noexcept { return traffic_class(ip) >> 2; }
+inline Ecn ecn_of(const std::uint8_t* ip) noexcept { return Ecn(traffic_class(ip) & 3); }
+inline IpAddress source_of(const std::uint8_t* ip) noexcept {
+    return IpAddress::at(ip + (is_ipv6(ip) ? 8 : 12), is_ipv6(ip));
+}
+inline IpAddress destination_of(const std::uint8_t* ip) noexcept {
+    return IpAddress::at(ip + (is_ipv6(ip) ? 24 : 16), is_ipv6(ip));
+}
+/// With its header, without Ethernet padding.
+inline std::size_t ip_length(const std::uint8_t* ip) noexcept {
+    return is_ipv6(ip) ? ipv6_size + load_be16(ip + 4) : load_be16(ip + 2);
+}
+
+inline void set_ce(std::uint8_t* ip) noexcept {
+    if (is_ipv6(ip)) {
+        ip[1] |= 0x30;
+        return;
+    }
+    const auto before = load<std::uint16_t>(ip);
+    ip[1] |= 3;
+    update_checksum(ip + 10, before, before | 0x0300);
+}
+
+/// Takes one from a TTL or hop limit that is above zero.
+inline void count_hop(std::uint8_t* ip, bool is_v6) noexcept {
+    if (is_v6) {
+        --ip[7];
+        return;
+    }
+    --ip[8];
+    update_checksum(ip + 10, 1, 0);  // Only the difference matters, and the TTL is the low byte.
+}
+
+}  // namespace weir

@@ -1,0 +1,40 @@
+project('weir', 'cpp',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>= 1.0.0',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2', 'b_staticpic=false',
+                    'b_pie=false'])
+
+cpp = meson.get_compiler('cpp')
+# Designated initialisers that leave the other members at their defaults are the house style.
+add_project_arguments('-Wshadow', '-Wno-missing-field-initializers', language: 'cpp')
+if host_machine.cpu_family() == 'x86_64'
+  # DPDK's own floor, so the binary starts wherever DPDK does.
+  add_project_arguments('-march=corei7', language: 'cpp')
+endif
+
+headers = include_directories('include')
+threads_dep = dependency('threads')
+fmt_dep = dependency('fmt', include_type: 'system')
+
+# For modules that handle no packets: they build in half the time and nobody waits on their speed.
+cold_code = ['optimization=1']
+
+# In layer order: a module may use only those before it.
+subdir('src/base')
+subdir('src/wire')
+subdir('src/fib')
+subdir('src/buffer')
+subdir('src/egress')
+subdir('src/balance')
+subdir('src/telemetry')
+subdir('src/dataplane')
+subdir('src/control')
+
+subdir('src/cli')
+
+executable('weir', 'src/cli/main.cpp', dependencies: cli_dep, install: true)
+
+if get_option('tests')
+  subdir('tests')
+endif

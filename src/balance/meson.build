@@ -1,0 +1,1 @@
+balance_dep = wire_dep

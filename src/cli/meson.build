@@ -1,0 +1,15 @@
+# A library of its own, so that its flags stay the same and the slow parser is rarely recompiled.
+command_line = static_library('weir_command_line', 'command_line.cpp', 'console.cpp',
+  cpp_args: '-DWEIR_VERSION="@0@"'.format(meson.project_version()),
+  include_directories: headers, override_options: cold_code,
+  dependencies: [dependency('CLI11', include_type: 'system'),
+                 dependency('spdlog', include_type: 'system')])
+
+cli_uses = [
+  control_dep,
+]
+cli_dep = declare_dependency(
+  link_with: [command_line, static_library('weir_cli',
+    'commands.cpp',
+    include_directories: headers, dependencies: cli_uses, override_options: cold_code)],
+  include_directories: headers, dependencies: cli_uses)

@@ -1,0 +1,1 @@
+control_dep = dataplane_dep

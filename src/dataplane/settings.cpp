@@ -1,0 +1,37 @@
+#include "weir/dataplane/settings.h"
+
+#include "weir/base/packet.h"
+
+namespace weir {
+
+BufferPlan plan_buffer(const SwitchSettings& settings) {
+    std::vector<BufferPort> ports;
+    ports.reserve(settings.ports.size());
+    for (const PortSettings& port : settings.ports) ports.push_back({port.link, port.buffer});
+    return plan_buffer(settings.buffer, ports, settings.workers);
+}
+
+std::vector<Attachment> attachments_of(const SwitchSettings& settings) {
+    std::vector<Attachment> attachments;
+    attachments.reserve(settings.ports.size());
+    for (const PortSettings& port : settings.ports) attachments.push_back(port.attachment);
+    return attachments;
+}
+
+int owner_of(PortId port, const SwitchSettings& settings) {
+    return settings.ports[port].worker.value_or(port) % settings.workers;
+}
+
+PriorityMask lossless_priorities(const PortSettings& port) {
+    PriorityMask mask = 0;
+    for (std::size_t priority = 0; priority < priority_count; ++priority) {
+        if (port.buffer[priority].pfc) mask |= priority_bit(priority);
+    }
+    return mask;
+}
+
+std::int64_t packets_held_at_most(const SwitchSettings& settings) {
+    return plan_buffer(settings).total.packets + std::int64_t{settings.workers} * 2048;
+}
+
+}  // namespace weir

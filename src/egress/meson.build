@@ -1,0 +1,1 @@
+egress_dep = wire_dep

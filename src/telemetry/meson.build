@@ -1,0 +1,6 @@
+telemetry_uses = [buffer_dep, egress_dep, wire_dep]
+telemetry_dep = declare_dependency(
+  link_with: static_library('weir_telemetry',
+    'drop_reason.cpp',
+    include_directories: headers, dependencies: telemetry_uses),
+  include_directories: headers, dependencies: telemetry_uses)

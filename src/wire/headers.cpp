@@ -1,0 +1,33 @@
+#include "weir/wire/headers.h"
+
+namespace weir::detail {
+
+Parsed parse_ipv6(const std::uint8_t* frame, std::size_t captured, std::size_t length,
+                  Headers& headers) noexcept {
+    constexpr std::uint8_t hop_by_hop = 0, routing = 43, fragment = 44, authentication = 51,
+                           destination_options = 60;
+    constexpr int max_extensions = 8;
+
+    const std::uint8_t* ip = frame + headers.l3;
+    std::size_t at = headers.l3 + ipv6_size;
+    if (captured < at || !is_ipv6(ip)) return Parsed::bad_ip;
+    const std::size_t end = at + load_be16(ip + 4);
+    if (end > length) return Parsed::bad_ip;
+
+    headers.protocol = ip[6];
+    for (int seen = 0; seen <= max_extensions && at + 4 <= std::min(end, captured); ++seen) {
+        const std::uint8_t* header = frame + at;
+        switch (headers.protocol) {
+            case hop_by_hop:
+            case routing:
+            case destination_options: at += (std::size_t{header[1]} + 1) * 8; break;
+            case authentication: at += (std::size_t{header[1]} + 2) * 4; break;
+            case fragment: headers.protocol = header[0]; return Parsed::ok;
+            default: headers.l4 = static_cast<std::uint16_t>(at); return Parsed::ok;
+        }
+        headers.protocol = header[0];
+    }
+    return Parsed::ok;
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,9 @@
+wire_uses = [base_dep, dependency('zlib')]
+wire_dep = declare_dependency(
+  link_with: static_library('weir_wire',
+    'address.cpp',
+    'build.cpp',
+    'headers.cpp',
+    'pfc_frame.cpp',
+    include_directories: headers, dependencies: wire_uses),
+  include_directories: headers, dependencies: wire_uses)
