@@ -30,6 +30,7 @@ subdir('src/balance')
 subdir('src/telemetry')
 subdir('src/dataplane')
 subdir('src/control')
+subdir('src/config')
 
 subdir('src/cli')
 

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/config/yaml.h"
+#include "weir/dataplane/settings.h"
+
+namespace weir::config {
+
+/// Who sends and obeys a port's PFC frames.
+enum class PfcMode { automatic, software, nic, none };
+
+/// Traffic that an af_xdp port leaves with Linux: `arp`, `nd`, `icmp`, `lldp`, `tcp/22`, `udp/123`.
+struct ManagementTraffic {
+    enum class Kind { arp, nd, icmp, lldp, tcp, udp };
+    Kind kind = Kind::tcp;
+    std::uint16_t port = 0;  ///< Of `tcp` and `udp`, as source or destination.
+    bool operator==(const ManagementTraffic&) const = default;
+};
+
+/// What only the live driver needs to know of a port.
+struct PortDevice {
+    std::string device;  ///< Empty if not given.
+    PfcMode pfc_mode = PfcMode::automatic;
+    std::optional<int> rx_ring, tx_ring;  ///< Descriptors in each queue.
+    bool speed_given = false;
+    bool mtu_given = false;
+    std::vector<ManagementTraffic> management;
+    bool operator==(const PortDevice&) const = default;
+};
+
+struct DpdkConfig {
+    enum class Idle { automatic, poll, sleep };
+    std::vector<int> cores;  ///< One worker on each. Empty: the driver chooses one.
+    std::vector<std::string> args;
+    Idle idle = Idle::automatic;
+    std::optional<Bytes> memory;
+    bool operator==(const DpdkConfig&) const = default;
+};
+
+struct ApiConfig {
+    std::optional<std::string> socket;      ///< A relative path starts at the working directory.
+    std::optional<std::string> listen;      ///< "PORT" or "ADDRESS:PORT", as given.
+    std::optional<std::string> token_file;  ///< Resolved against the file's folder.
+    bool operator==(const ApiConfig&) const = default;
+};
+
+struct TelemetryConfig {
+    struct Flows {
+        std::optional<bool> enabled;  ///< Empty: the driver decides.
+        std::uint32_t size = 16'384;
+        Nanos idle_timeout = 15s, active_timeout = 60s;
+        bool operator==(const Flows&) const = default;
+    };
+    struct Bursts {
+        std::optional<bool> enabled;
+        std::optional<Bytes> rise, fall;  ///< Empty: from each queue's thresholds.
+        Nanos interval = 1s;
+        bool operator==(const Bursts&) const = default;
+    };
+    Flows flows;
+    Bursts bursts;
+    std::optional<std::string> ipfix_collector;  ///< "ADDRESS:PORT", as given.
+    bool operator==(const TelemetryConfig&) const = default;
+};
+
+struct SwitchConfig {
+    SwitchSettings settings;
+    std::vector<PortDevice> devices;  ///< Indexed by PortId.
+    DpdkConfig dpdk;
+    ApiConfig api;
+    TelemetryConfig telemetry;
+    std::vector<std::string> warnings;  ///< Each reads "FILE:LINE:COLUMN: text".
+};
+
+/// What a driver learns by opening a port. The file's own values take precedence.
+struct PortFacts {
+    std::optional<Rate> speed;
+    std::optional<int> mtu;
+    std::optional<MacAddress> mac;
+    std::optional<Nanos> reaction;
+    std::optional<Bytes> unpausable, transmit_ring;
+    bool pfc_unavailable = false;  ///< Its lossless queues become lossy, with a warning.
+};
+
+struct Environment {
+    bool live = false;             ///< Otherwise virtual time, where weir reacts at once.
+    std::vector<PortFacts> ports;  ///< Indexed by PortId; may be short or empty.
+    std::optional<int> workers;    ///< Default: live, one for each of `dpdk.cores`; otherwise 1.
+    /// False while port speeds are still unknown: the buffer plan is then not judged.
+    bool judge_buffer = true;
+};
+
+/// Reads and validates a switch file. Throws InputError with every error in it. A driver may read
+/// the same document again once it knows more.
+SwitchConfig read_switch(const Document& document, const Environment& environment = {});
+
+/// The stall budget of a live port unless the file gives `reaction`.
+Nanos default_reaction(Rate speed);
+
+/// Sets a port's classifier, buffer classes and queues to the `roce` preset for its link.
+void apply_roce_preset(PortSettings& port);
+
+/// Applies `qos`, `balance`, `mac_age` and `reaction` of `node`, which may be absent, to generated
+/// ports that have their names and links, then judges the buffer plan. Errors and warnings go to
+/// the node's document. Ports with equal links are read once, so large fabrics are cheap.
+void apply_switch_policy(const Node& node, SwitchSettings& settings);
+
+/// A locally administered address that differs between ports and between switch names.
+MacAddress default_mac(std::string_view switch_name, InterfaceId interface);
+
+}  // namespace weir::config
