@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "weir/base/error.h"
+#include "weir/control/switch.h"
+#include "weir/report/report.h"
+#include "weir/telemetry/settings.h"
+
+namespace weir::api {
+
+/// What the configuration file now asks for.
+struct Reloaded {
+    SwitchSettings settings;  ///< Completed by the driver as at the start: speeds, MACs, workers.
+    ApiSettings api;
+    TelemetrySettings telemetry;
+};
+
+/// What the service needs of the driver. Each is called on the control thread only.
+struct Driver {
+    std::function<Nanos()> now;  ///< The workers' clock.
+    std::function<report::DriverFacts()> facts;
+    /// Reads the file again and changes nothing: the service compares and applies. Throws
+    /// InputError if the file is bad, or if a key of the driver's own needs a restart.
+    std::function<Reloaded()> reload;
+    Log log;
+    std::function<void()> applied;  ///< Optional: the switch's settings have just changed.
+    std::function<void()> cleared;  ///< Optional: `weir clear` should reset stalls and the like.
+};
+
+/// The management side of a running switch: HTTP API, metrics, dashboard, capture and IPFIX.
+///
+/// Threads: construct, call and destroy it on the control thread, at times when
+///          Switch::call_worker() works. Its own threads talk to clients and hand their requests
+///          to poll(), so no client can hold up the switch. They block every signal.
+class Service {
+public:
+    /// Starts listening. Throws RunError if the socket or TCP port cannot be had.
+    Service(Switch& target, const ApiSettings& api, const TelemetrySettings& telemetry,
+            Driver driver);
+    ~Service();
+
+    /// Answers waiting requests; nearly free if there are none. Call it about every millisecond.
+    void poll();
+    /// For SIGHUP: reloads, and logs the difference or the refusal. Does not throw.
+    void reload();
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace weir::api

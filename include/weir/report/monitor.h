@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "weir/control/switch.h"
+#include "weir/report/report.h"
+#include "weir/telemetry/settings.h"
+
+namespace weir::report {
+
+/// Keeps a flow table and a microburst detector on each worker of a switch, and reads them out
+/// together with its snapshot. It needs no polling.
+///
+/// Threads: the switch's control thread. Destroy it before the switch, while call_worker() works.
+class Monitor {
+public:
+    static constexpr std::size_t default_flow_limit = 100;
+
+    /// `flows_by_default` applies if the settings leave the flow table to the driver.
+    Monitor(Switch& target, const TelemetrySettings& settings, bool flows_by_default = true);
+    ~Monitor();
+
+    /// With a `flow_limit` of 0 the flow table is not walked, and only its totals are given.
+    [[nodiscard]] Report report(Nanos now, DriverFacts driver,
+                                std::size_t flow_limit = default_flow_limit) const;
+    /// Forgets all flows and bursts.
+    void clear();
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace weir::report

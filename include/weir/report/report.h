@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "weir/telemetry/flow.h"
+#include "weir/telemetry/snapshot.h"
+
+namespace weir::report {
+
+struct WorkerFacts {
+    int core = -1;  ///< -1 if it is not pinned.
+    std::uint64_t packets = 0;
+    Nanos busy{}, elapsed{};        ///< Time spent on packets, and in all.
+    Nanos longest_stall{};          ///< Between two polls of its ports.
+    Nanos stall_budget{};           ///< The longest that rings and headroom cover.
+    std::uint64_t late_stalls = 0;  ///< Those over the budget.
+};
+
+struct PortFacts {
+    std::string device, driver;
+    std::string pfc_mode;  ///< Who obeys and sends pauses, such as "software".
+    std::vector<std::string> offloads;
+    /// Lost below weir since it started. Empty if the device cannot tell: unknown, never 0.
+    std::optional<std::uint64_t> missed, no_mbuf;
+};
+
+/// What only the driver knows.
+struct DriverFacts {
+    std::string kind;  ///< "run" or "replay"; also the JSON key under which `counters` appear.
+    std::vector<WorkerFacts> workers;
+    std::vector<PortFacts> ports;  ///< By PortId, or empty.
+    std::vector<std::pair<std::string, std::int64_t>> counters;
+    std::vector<std::string> warnings;
+    bool peers_ignore_pfc = false;
+    Nanos start{};       ///< When counting began, on the snapshot's clock.
+    Nanos unix_epoch{};  ///< Add it to a time on that clock to get the time since 1970.
+};
+
+struct FlowReport {
+    std::uint64_t active = 0, capacity = 0, evictions = 0;
+    std::vector<Flow> largest;  ///< By bytes, largest first.
+};
+
+struct BurstReport {
+    Nanos interval{};
+    std::uint64_t count = 0;
+    std::vector<Microburst> bursts;  ///< The latest, and each queue's deepest; oldest first.
+    std::vector<BurstInterval> intervals;
+};
+
+/// All that is known of one switch at one time. Every output is made from this alone.
+struct Report {
+    Snapshot snapshot;
+    DriverFacts driver;
+    std::optional<FlowReport> flows;
+    std::optional<BurstReport> bursts;
+};
+
+/// One JSON document and a newline: the snapshot, with flows, bursts and findings.
+std::string json_text(const Report& report);
+/// For people: what was forwarded, marked, paused and dropped, where and why.
+std::string summary(const Report& report);
+/// The dashboard as one page that needs no other file.
+std::string html_page(const Report& report);
+
+}  // namespace weir::report

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/base/link.h"
+#include "weir/telemetry/drop_reason.h"
+#include "weir/wire/address.h"
+
+namespace weir {
+
+struct FlowKey {
+    IpAddress source, destination;
+    std::uint16_t source_port = 0, destination_port = 0;
+    std::uint8_t protocol = 0;
+    std::optional<std::uint32_t> queue_pair;  ///< RoCE's destination QP.
+    auto operator<=>(const FlowKey&) const = default;
+};
+
+/// "10.0.1.2:49152 > 10.0.2.2 qp 17", "10.0.1.2:40000 > 10.0.2.2:5201 tcp".
+std::string to_string(const FlowKey& key);
+
+struct Flow {
+    FlowKey key;
+    PortId in_port = no_port, out_port = no_port;  ///< Of its latest packet, like `priority`.
+    std::uint8_t priority = 0;
+    Nanos first{}, last{};
+    std::uint64_t packets = 0, bytes = 0;  ///< Drops included.
+    std::uint64_t marked = 0, drops = 0;
+    DropReason drop_reason{};        ///< Of the latest drop, if there was one.
+    std::int64_t largest_burst = 0;  ///< In bytes.
+    std::uint64_t psn_gaps = 0, retransmitted = 0;
+};
+
+/// A spell during which one egress queue stood deep.
+struct Microburst {
+    struct Share {
+        FlowKey key;
+        PortId in_port = no_port;
+        std::int64_t bytes = 0;  ///< Estimated from samples.
+    };
+    PortId port = 0;
+    std::uint8_t priority = 0;
+    Nanos start{}, duration{};
+    bool ongoing = false;
+    std::int64_t peak_bytes = 0;
+    int senders = 0;           ///< Ingress ports that fed it.
+    std::vector<Share> flows;  ///< The heaviest few, heaviest first.
+};
+
+/// The bursts of one queue that ended within one interval.
+struct BurstInterval {
+    PortId port = 0;
+    std::uint8_t priority = 0;
+    Nanos start{};
+    std::uint64_t count = 0;
+    Nanos longest{}, total_duration{};
+    std::int64_t highest_peak = 0, total_peak = 0;
+};
+
+}  // namespace weir

@@ -1,0 +1,1 @@
+api_dep = report_dep

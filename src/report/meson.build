@@ -1,0 +1,1 @@
+report_dep = control_dep
