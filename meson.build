@@ -31,6 +31,8 @@ subdir('src/telemetry')
 subdir('src/dataplane')
 subdir('src/control')
 subdir('src/config')
+subdir('src/report')
+subdir('src/api')
 
 subdir('src/cli')
 

@@ -7,6 +7,7 @@
 
 #include "weir/config/yaml.h"
 #include "weir/dataplane/settings.h"
+#include "weir/telemetry/settings.h"
 
 namespace weir::config {
 
@@ -41,38 +42,12 @@ struct DpdkConfig {
     bool operator==(const DpdkConfig&) const = default;
 };
 
-struct ApiConfig {
-    std::optional<std::string> socket;      ///< A relative path starts at the working directory.
-    std::optional<std::string> listen;      ///< "PORT" or "ADDRESS:PORT", as given.
-    std::optional<std::string> token_file;  ///< Resolved against the file's folder.
-    bool operator==(const ApiConfig&) const = default;
-};
-
-struct TelemetryConfig {
-    struct Flows {
-        std::optional<bool> enabled;  ///< Empty: the driver decides.
-        std::uint32_t size = 16'384;
-        Nanos idle_timeout = 15s, active_timeout = 60s;
-        bool operator==(const Flows&) const = default;
-    };
-    struct Bursts {
-        std::optional<bool> enabled;
-        std::optional<Bytes> rise, fall;  ///< Empty: from each queue's thresholds.
-        Nanos interval = 1s;
-        bool operator==(const Bursts&) const = default;
-    };
-    Flows flows;
-    Bursts bursts;
-    std::optional<std::string> ipfix_collector;  ///< "ADDRESS:PORT", as given.
-    bool operator==(const TelemetryConfig&) const = default;
-};
-
 struct SwitchConfig {
     SwitchSettings settings;
     std::vector<PortDevice> devices;  ///< Indexed by PortId.
     DpdkConfig dpdk;
-    ApiConfig api;
-    TelemetryConfig telemetry;
+    ApiSettings api;
+    TelemetrySettings telemetry;
     std::vector<std::string> warnings;  ///< Each reads "FILE:LINE:COLUMN: text".
 };
 

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "weir/config/yaml.h"
+#include "weir/telemetry/settings.h"
+
+namespace weir::config {
+
+/// The `api` and `telemetry` sections, either of which may be absent.
+ApiSettings read_api(const Node& node);
+TelemetrySettings read_telemetry(const Node& node);
+
+}  // namespace weir::config
