@@ -45,6 +45,7 @@ enum class Parsed : std::uint8_t {
     ok,
     runt,    ///< No whole Ethernet header; `headers` is not set.
     bad_ip,  ///< Only `type`, `tag` and `l3` are set.
+    bad_checksum,  ///< All is set. A bridge may go by such a header; a router may not.
 };
 
 namespace detail {
@@ -69,7 +70,7 @@ inline Parsed parse_ipv4(const std::uint8_t* frame, std::size_t captured, std::s
     }
     const std::size_t total = load_be16(ip + 2);
     // RFC 1812 5.2.2.
-    if (fold_sum(sum) != 0xffff || total < size || l3 + total > length) [[unlikely]] {
+    if (total < size || l3 + total > length) [[unlikely]] {
         return Parsed::bad_ip;
     }
     headers.protocol = ip[9];
@@ -77,7 +78,7 @@ inline Parsed parse_ipv4(const std::uint8_t* frame, std::size_t captured, std::s
     if (whole && total >= size + 4 && captured >= l3 + size + 4) [[likely]] {
         headers.l4 = static_cast<std::uint16_t>(l3 + size);
     }
-    return Parsed::ok;
+    return fold_sum(sum) == 0xffff ? Parsed::ok : Parsed::bad_checksum;
 }
 
 }  // namespace detail
