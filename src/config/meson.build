@@ -1,1 +1,23 @@
-config_dep = dataplane_dep
+config_uses = [dataplane_dep]
+config_dep = declare_dependency(
+  link_with: static_library('weir_config',
+    'balance.cpp',
+    'buffer_review.cpp',
+    'document.cpp',
+    'live.cpp',
+    'node.cpp',
+    'operations.cpp',
+    'overrides.cpp',
+    'ports.cpp',
+    'presets.cpp',
+    'qos_layers.cpp',
+    'qos_reader.cpp',
+    'quantities.cpp',
+    'switch_config.cpp',
+    'syntax.cpp',
+    'tables.cpp',
+    'tree.cpp',
+    'words.cpp',
+    include_directories: headers, override_options: cold_code,
+    dependencies: config_uses + [dependency('yaml-cpp', include_type: 'system')]),
+  include_directories: headers, dependencies: config_uses)

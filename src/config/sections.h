@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "weir/config/switch_config.h"
+
+namespace weir::config {
+
+inline constexpr Nanos max_reaction = 10s;
+
+// The readers of a switch file's parts. Each records its errors in the document and goes on.
+
+/// What the top of the file says of every port.
+struct PortDefaults {
+    std::optional<MacAddress> mac;  ///< Of routed interfaces.
+    std::optional<Nanos> reaction;
+};
+
+/// Adds one port, all but its QoS, to `config`.
+void read_port(const Node& node, const PortDefaults& defaults, const Environment& environment,
+               SwitchConfig& config);
+/// `vlans`, `neighbors`, `macs` and `routes`, once the ports are known.
+void read_tables(const Node& root, const PortDefaults& defaults, SwitchSettings& settings);
+BalanceSettings read_balance(const Node& balance, const SwitchSettings& settings);
+DpdkConfig read_dpdk(const Node& dpdk);
+PortDevice read_device(const Node& port);
+
+std::optional<std::string> read_name(const Node& node);
+std::optional<PortId> read_port_name(const Node& node, const SwitchSettings& settings);
+std::optional<MacAddress> read_unicast_mac(const Node& node);
+std::optional<VlanId> read_vlan_id(const Node& node);
+/// An interface's addresses, none of them in a network that `settings` already has.
+std::vector<Prefix> read_addresses(const Node& node, const SwitchSettings& settings);
+/// Accepts only `false` for a feature that weir does not have.
+void refuse_if_on(const Node& node);
+
+}  // namespace weir::config
