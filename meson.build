@@ -32,6 +32,7 @@ subdir('src/dataplane')
 subdir('src/control')
 subdir('src/config')
 subdir('src/report')
+subdir('src/replay')
 subdir('src/api')
 
 subdir('src/cli')

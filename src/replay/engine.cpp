@@ -1,0 +1,188 @@
+#include "engine.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace weir::replay {
+namespace {
+
+constexpr std::uint64_t steps_between_reports = 1 << 16;
+constexpr std::uint64_t most_events_logged = 50;
+/// Keeps every sum of times far from overflow: about 190 years.
+constexpr Nanos end_of_time{std::int64_t{6'000'000'000} * 1'000'000'000};
+
+std::array<Timers, 3> timers_for(std::size_t ports) {
+    return {Timers{ports}, Timers{ports}, Timers{ports}};
+}
+
+}  // namespace
+
+Engine::Engine(const Setup& setup, const PeerBehaviour& behaviour, OutputFolder* output,
+               const Log& log)
+    : setup_{setup},
+      output_{output},
+      log_{log},
+      peers_ignore_pfc_{behaviour.ignore_pfc},
+      switch_{setup.config.settings, pool_},
+      worker_{switch_.worker()},
+      captures_{setup.inputs.size()},
+      port_timers_{timers_for(setup.config.settings.ports.size())} {
+    peers_.reserve(setup.config.settings.ports.size());
+    for (const PortSettings& port : setup.config.settings.ports) {
+        peers_.emplace_back(port, behaviour, pool_, store_);
+        egress_wires_.emplace_back(port.link.speed);
+    }
+    std::optional<Nanos> earliest;
+    for (const Input& input : setup.inputs) {
+        CaptureReader& reader = *readers_.emplace_back(std::make_unique<CaptureReader>(input.file));
+        if (reader.next()) earliest = std::min(earliest.value_or(never), reader.time());
+    }
+    epoch_ = earliest.value_or(Nanos{});
+    for (std::size_t index = 0; index < readers_.size(); ++index) {
+        if (readers_[index]->frames() > 0) captures_.set(index, readers_[index]->time() - epoch_);
+    }
+}
+
+Nanos Engine::run(const ProgressCall& progress) {
+    run_slow_path();
+    for (std::uint64_t step = 1;; ++step) {
+        if (step % steps_between_reports == 0) progress(progress_so_far());
+        const Nanos capture_due = captures_.first_due();
+        const Nanos due = std::min({capture_due, port_timers_[peer_sends].first_due(),
+                                    port_timers_[frame_arrives].first_due(),
+                                    port_timers_[port_transmits].first_due()});
+        // Tables age for ever, so the slow path keeps the run going only while it holds a packet.
+        if (due == never && (pool_.is_idle() || slow_path_due_ == never)) break;
+        now_ = std::max(now_, std::min(due, slow_path_due_));
+        if (now_ > end_of_time) throw InputError{"the replay would last over 190 years"};
+        if (slow_path_due_ <= now_) run_slow_path();
+        else if (capture_due <= now_) read_capture(captures_.first());
+        else run_first_port_timer();
+    }
+    for (const Peer& peer : peers_) now_ = std::max(now_, peer.pauses_end());
+    for (const WireClock& wire : egress_wires_) now_ = std::max(now_, wire.free_at());
+    run_slow_path();
+    return now_;
+}
+
+void Engine::run_first_port_timer() {
+    const auto first = [&](Kind kind) { return static_cast<PortId>(port_timers_[kind].first()); };
+    if (port_timers_[peer_sends].first_due() <= now_) send_from_peer(first(peer_sends));
+    else if (port_timers_[frame_arrives].first_due() <= now_) deliver(first(frame_arrives));
+    else transmit(first(port_transmits));
+}
+
+void Engine::read_capture(std::size_t index) {
+    CaptureReader& reader = *readers_[index];
+    const PortId port = setup_.inputs[index].port_of(reader.frame());
+    peers_[port].offer(reader.frame(), now_);
+    watch_peer(port);
+    captures_.set(index, reader.next() ? reader.time() - epoch_ : never);
+}
+
+void Engine::send_from_peer(PortId port) {
+    peers_[port].send(now_);
+    watch_peer(port);
+}
+
+void Engine::deliver(PortId port) {
+    Packet packet = peers_[port].take_arrival();
+    port_timers_[frame_arrives].set(port, peers_[port].next_arrival());
+    worker_.receive(port, {&packet, 1}, now_);
+    ++delivered_;
+    watch_switch();
+}
+
+void Engine::transmit(PortId port) {
+    const std::span<const Packet> offer = worker_.poll_transmit(port, now_);
+    if (!offer.empty()) {
+        const Link& link = setup_.config.settings.ports[port].link;
+        WireClock& wire = egress_wires_[port];
+        // The offer is the core's own, and is gone once it hears what was sent.
+        std::array<Packet, max_burst> sent;
+        std::size_t count = 0;
+        for (const Packet& packet : offer) {
+            const Nanos start = std::max(now_, wire.free_at());
+            wire.occupy(link.wire_size(packet.length), now_);
+            if (output_ != nullptr) output_->write(port, packet, epoch_ + start);
+            if (const auto pfc =
+                    packet.has(Packet::pfc) ? read_pfc(packet.bytes()) : std::nullopt) {
+                peers_[port].hear(*pfc, wire.free_at());
+                watch_peer(port);
+            }
+            sent[count++] = packet;
+        }
+        worker_.handle_sent(port, count, now_);
+        pool_.release({sent.data(), count});
+    }
+    port_timers_[port_transmits].set(port, worker_.port_deadline(port));
+    watch_switch();
+}
+
+void Engine::run_slow_path() {
+    switch_.poll(now_);
+    worker_.step(now_);
+    for (const Event& event : switch_.take_events()) {
+        if (++events_seen_ > most_events_logged) continue;
+        log_(event.severity, event.text);
+    }
+    slow_path_due_ = switch_.next_deadline();
+    watch_switch();
+}
+
+void Engine::watch_peer(PortId port) {
+    port_timers_[peer_sends].set(port, peers_[port].next_send());
+    port_timers_[frame_arrives].set(port, peers_[port].next_arrival());
+}
+
+void Engine::watch_switch() {
+    for (PortId port = worker_.take_woken_port(); port != no_port;
+         port = worker_.take_woken_port()) {
+        port_timers_[port_transmits].set(port, worker_.port_deadline(port));
+    }
+    slow_path_due_ =
+        worker_.needs_control() ? now_ : std::min(slow_path_due_, worker_.step_deadline());
+}
+
+Progress Engine::progress_so_far() const {
+    std::uint64_t frames = 0, done = 0, total = 0;
+    bool is_measurable = true;
+    for (std::size_t index = 0; index < readers_.size(); ++index) {
+        const auto size = setup_.inputs[index].file.size();
+        is_measurable = is_measurable && size;
+        total += size.value_or(0);
+        done += readers_[index]->position();
+        frames += readers_[index]->frames();
+    }
+    if (!is_measurable || frames == 0) return {"replaying", std::nullopt, delivered_};
+    // Paused peers may be far behind the readers.
+    const double share = static_cast<double>(done) / static_cast<double>(total) *
+                         static_cast<double>(delivered_) / static_cast<double>(frames);
+    return {"replaying", share, delivered_};
+}
+
+report::DriverFacts Engine::facts() const {
+    report::DriverFacts facts{
+        .kind = "replay", .peers_ignore_pfc = peers_ignore_pfc_, .unix_epoch = epoch_};
+    std::uint64_t frames = 0, snapped = 0, steps_back = 0, delayed = 0;
+    for (const auto& reader : readers_) {
+        frames += reader->frames();
+        snapped += reader->snapped();
+        steps_back += reader->steps_back();
+        for (std::string& line : reader->warnings()) facts.warnings.push_back(std::move(line));
+    }
+    for (const Peer& peer : peers_) delayed += peer.frames_delayed();
+    facts.counters = {{"packets_read", frames},
+                      {"packets_cut_by_snap_length", snapped},
+                      {"packets_delayed_by_peers", delayed},
+                      {"backward_time_steps", steps_back}};
+    if (events_seen_ > most_events_logged) {
+        facts.warnings.push_back(
+            fmt::format("{} more events were not logged; --json has the latest",
+                        events_seen_ - most_events_logged));
+    }
+    return facts;
+}
+
+}  // namespace weir::replay

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace weir::replay {
+
+/// An Ethernet frame from a capture, in someone else's buffer.
+struct Frame {
+    std::span<const std::uint8_t> bytes;  ///< What was captured, up to max_frame.
+    std::uint32_t length = 0;             ///< On the wire, without FCS.
+};
+
+}  // namespace weir::replay

@@ -1,0 +1,17 @@
+replay_uses = [config_dep, control_dep, report_dep]
+replay_dep = declare_dependency(
+  link_with: static_library('weir_replay',
+    'backlog.cpp',
+    'capture_reader.cpp',
+    'engine.cpp',
+    'file.cpp',
+    'frame_pool.cpp',
+    'link_layer.cpp',
+    'output_folder.cpp',
+    'peer.cpp',
+    'replay.cpp',
+    'senders.cpp',
+    'setup.cpp',
+    include_directories: headers,
+    dependencies: replay_uses + [dependency('libpcap', include_type: 'system')]),
+  include_directories: headers, dependencies: replay_uses)

@@ -1,0 +1,114 @@
+#include "peer.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "weir/dataplane/classify.h"
+
+namespace weir::replay {
+namespace {
+
+/// Sets the timers that a PFC frame names. A time replaces the running one; it never adds to it.
+void set_pause_timers(std::span<Nanos> until, const PfcFrame& pfc, Nanos from, Rate speed) {
+    for (std::size_t priority = 0; priority < priority_count; ++priority) {
+        if ((pfc.enabled & priority_bit(priority)) == 0) continue;
+        until[priority] = from + pause_time(pfc.quanta[priority], speed);
+    }
+}
+
+std::size_t lowest_bit(unsigned bits) { return static_cast<std::size_t>(std::countr_zero(bits)); }
+
+}  // namespace
+
+Peer::Peer(const PortSettings& port, const PeerBehaviour& behaviour, FramePool& pool,
+           BlockStore& store)
+    : link_{port.link},
+      classifier_{port.classifier},
+      ignores_pfc_{behaviour.ignore_pfc},
+      response_{behaviour.slowest ? time_of(peer_response(link_.speed), link_.speed)
+                                  : behaviour.response},
+      pool_{&pool},
+      store_{&store},
+      wire_{link_.speed} {}
+
+std::size_t Peer::class_of(const Frame& frame) const {
+    Headers headers{};
+    const std::uint8_t* data = frame.bytes.data();
+    const Parsed parsed = parse_headers(data, frame.bytes.size(), frame.length, headers);
+    if (parsed == Parsed::runt) return 0;
+    if (headers.type == ether_type::mac_control && !headers.is_tagged()) return control_class;
+    return priority_of(classifier_, data, headers, headers.is_ip() && parsed != Parsed::bad_ip);
+}
+
+void Peer::offer(const Frame& frame, Nanos now) {
+    // What has waited goes first, and may leave the link free for this frame's turn.
+    while (next_send() <= now) send(now);
+    obey(now);
+    const std::size_t traffic_class = class_of(frame);
+    if (wire_.free_at() <= now && paused_until_[traffic_class] <= now &&
+        backlogs_[traffic_class].empty()) {
+        launch(frame, traffic_class, now);
+        return;
+    }
+    backlogs_[traffic_class].push(frame, frames_delayed_++, *store_);
+    waiting_ |= 1U << traffic_class;
+}
+
+Nanos Peer::next_send() const {
+    if (waiting_ == 0) return never;
+    Nanos earliest = heard_.empty() ? never : heard_.front().due;
+    for (unsigned bits = waiting_; bits != 0; bits &= bits - 1) {
+        earliest = std::min(earliest, paused_until_[lowest_bit(bits)]);
+    }
+    return std::max(earliest, wire_.free_at());
+}
+
+void Peer::send(Nanos now) {
+    obey(now);
+    std::optional<std::size_t> chosen;
+    for (unsigned bits = waiting_; bits != 0; bits &= bits - 1) {
+        const std::size_t candidate = lowest_bit(bits);
+        if (paused_until_[candidate] > now) continue;
+        if (!chosen || candidate == control_class ||
+            backlogs_[candidate].front_order() < backlogs_[*chosen].front_order()) {
+            chosen = candidate;
+        }
+    }
+    if (!chosen) return;
+    Backlog& backlog = backlogs_[*chosen];
+    launch(backlog.front(), *chosen, now);
+    backlog.pop(*store_);
+    if (backlog.empty()) waiting_ &= ~(1U << *chosen);
+}
+
+void Peer::launch(const Frame& frame, std::size_t traffic_class, Nanos now) {
+    wire_.occupy(link_.wire_size(frame.length), now);
+    const Nanos due = wire_.free_at() + link_.delay + link_.reaction;
+    cable_.push_back({due, pool_->hold(frame)});
+    if (traffic_class != control_class) return;
+    if (const auto pfc = read_pfc(frame.bytes)) {
+        set_pause_timers(pausing_until_, *pfc, due, link_.speed);
+    }
+}
+
+Packet Peer::take_arrival() {
+    const Packet packet = cable_.front().packet;
+    cable_.pop_front();
+    return packet;
+}
+
+void Peer::hear(const PfcFrame& pfc, Nanos sent) {
+    if (!ignores_pfc_) heard_.push_back({sent + link_.delay + response_, pfc});
+}
+
+void Peer::obey(Nanos now) {
+    for (; !heard_.empty() && heard_.front().due <= now; heard_.pop_front()) {
+        set_pause_timers(paused_until_, heard_.front().pfc, heard_.front().due, link_.speed);
+    }
+}
+
+Nanos Peer::pauses_end() const {
+    return *std::max_element(pausing_until_.begin(), pausing_until_.end());
+}
+
+}  // namespace weir::replay
