@@ -33,6 +33,7 @@ subdir('src/control')
 subdir('src/config')
 subdir('src/report')
 subdir('src/replay')
+subdir('src/os')
 subdir('src/api')
 
 subdir('src/cli')

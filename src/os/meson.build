@@ -1,0 +1,24 @@
+# The kernel's asm/ headers are in the host's multiarch folder, where a BPF target does not look.
+multiarch = run_command(cpp.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+xdp_object = custom_target('xdp_program.o', input: 'xdp_program.bpf.c', output: 'xdp_program.o',
+  depend_files: 'xdp_rule.h',
+  command: [find_program('clang'), '-target', 'bpf', '-O2', '-g', '-Wall', '-Werror',
+            '-fdebug-compilation-dir=.', '-idirafter', '/usr/include' / multiarch,
+            '-c', '@INPUT@', '-o', '@OUTPUT@'])
+xdp_bytes = custom_target('xdp_program.inc', input: xdp_object, output: 'xdp_program.inc',
+  capture: true,
+  command: [find_program('python3'), '-c',
+            'import sys; print(*open(sys.argv[1], "rb").read(), sep=",")', '@INPUT@'])
+
+os_uses = [config_dep, dependency('libbpf', version: '>= 0.8', include_type: 'system')]
+os_dep = declare_dependency(
+  link_with: static_library('weir_os',
+    'doctor.cpp',
+    'host_checks.cpp',
+    'machine.cpp',
+    'nic_family.cpp',
+    'port_checks.cpp',
+    'xdp.cpp',
+    xdp_bytes,
+    include_directories: headers, dependencies: os_uses, override_options: cold_code),
+  include_directories: headers, dependencies: os_uses)
