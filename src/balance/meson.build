@@ -1,1 +1,7 @@
-balance_dep = wire_dep
+balance_uses = [egress_dep, fib_dep]
+balance_dep = declare_dependency(
+  link_with: static_library('weir_balance',
+    'balancer.cpp',
+    'link_ranking.cpp',
+    include_directories: headers, dependencies: balance_uses),
+  include_directories: headers, dependencies: balance_uses)

@@ -1,6 +1,17 @@
 dataplane_uses = [balance_dep, buffer_dep, egress_dep, fib_dep, telemetry_dep]
 dataplane_dep = declare_dependency(
   link_with: static_library('weir_dataplane',
+    'admission.cpp',
+    'dataplane.cpp',
+    'disposal.cpp',
+    'ingress.cpp',
+    'pausing.cpp',
+    'policy.cpp',
     'settings.cpp',
+    'slow_path.cpp',
+    'snapshot.cpp',
+    'transmit.cpp',
+    'waiting_room.cpp',
+    'worker.cpp',
     include_directories: headers, dependencies: dataplane_uses),
   include_directories: headers, dependencies: dataplane_uses)

@@ -1,14 +1,19 @@
 #include "weir/dataplane/settings.h"
 
-#include "weir/base/packet.h"
+#include "policy.h"
+#include "waiting_room.h"
 
 namespace weir {
 
-BufferPlan plan_buffer(const SwitchSettings& settings) {
+std::vector<BufferPort> buffer_ports(const SwitchSettings& settings) {
     std::vector<BufferPort> ports;
     ports.reserve(settings.ports.size());
     for (const PortSettings& port : settings.ports) ports.push_back({port.link, port.buffer});
-    return plan_buffer(settings.buffer, ports, settings.workers);
+    return ports;
+}
+
+BufferPlan plan_buffer(const SwitchSettings& settings) {
+    return plan_buffer(settings.buffer, buffer_ports(settings), settings.workers);
 }
 
 std::vector<Attachment> attachments_of(const SwitchSettings& settings) {
@@ -31,7 +36,9 @@ PriorityMask lossless_priorities(const PortSettings& port) {
 }
 
 std::int64_t packets_held_at_most(const SwitchSettings& settings) {
-    return plan_buffer(settings).total.packets + std::int64_t{settings.workers} * 2048;
+    // The second half is for packets on their way through a worker's pipeline.
+    constexpr std::int64_t outside_plan = 2 * WaitingRoom::max_lossy;
+    return plan_buffer(settings).total.packets + settings.workers * outside_plan;
 }
 
 }  // namespace weir

@@ -1,1 +1,7 @@
-egress_dep = wire_dep
+egress_uses = [wire_dep]
+egress_dep = declare_dependency(
+  link_with: static_library('weir_egress',
+    'egress_port.cpp',
+    'pause_state.cpp',
+    include_directories: headers, dependencies: egress_uses),
+  include_directories: headers, dependencies: egress_uses)

@@ -1,6 +1,11 @@
 fib_uses = [wire_dep]
 fib_dep = declare_dependency(
   link_with: static_library('weir_fib',
+    'forwarding_tables.cpp',
+    'interfaces.cpp',
+    'mac_table.cpp',
+    'route_table.cpp',
+    'route_trie.cpp',
     'settings.cpp',
     include_directories: headers, dependencies: fib_uses),
   include_directories: headers, dependencies: fib_uses)

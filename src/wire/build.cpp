@@ -19,19 +19,26 @@ std::size_t ip_headers_size(const Envelope& envelope) {
 
 }  // namespace
 
-std::size_t write_ip_headers(std::uint8_t* frame, const Envelope& envelope, std::uint8_t protocol,
-                             std::size_t payload_size) noexcept {
+std::size_t write_ethernet_header(std::uint8_t* frame, const Envelope& envelope,
+                                  std::uint16_t type) noexcept {
     store(frame, envelope.to_mac.bytes);
     store(frame + 6, envelope.from_mac.bytes);
-    std::uint8_t* ip = frame + ethernet_size;
+    std::size_t size = ethernet_size;
     if (envelope.tag) {
         store_be16(frame + 12, ether_type::vlan);
         store_be16(frame + 14, *envelope.tag);
-        ip += vlan_tag_size;
+        size += vlan_tag_size;
     }
+    store_be16(frame + size - 2, type);
+    return size;
+}
+
+std::size_t write_ip_headers(std::uint8_t* frame, const Envelope& envelope, std::uint8_t protocol,
+                             std::size_t payload_size) noexcept {
+    const std::uint16_t type = envelope.to.is_v6 ? ether_type::ipv6 : ether_type::ipv4;
+    std::uint8_t* ip = frame + write_ethernet_header(frame, envelope, type);
     const auto traffic = static_cast<std::uint8_t>(envelope.dscp << 2 | int(envelope.ecn));
     if (envelope.to.is_v6) {
-        store_be16(ip - 2, ether_type::ipv6);
         store_be32(ip, 6U << 28 | std::uint32_t{traffic} << 20);
         store_be16(ip + 4, static_cast<std::uint16_t>(payload_size));
         ip[6] = protocol;
@@ -39,7 +46,6 @@ std::size_t write_ip_headers(std::uint8_t* frame, const Envelope& envelope, std:
         store(ip + 8, envelope.from.bytes);
         store(ip + 24, envelope.to.bytes);
     } else {
-        store_be16(ip - 2, ether_type::ipv4);
         ip[0] = 0x45;
         ip[1] = traffic;
         store_be16(ip + 2, static_cast<std::uint16_t>(ipv4_size + payload_size));

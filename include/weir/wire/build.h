@@ -30,6 +30,10 @@ struct RoceHeader {
     bool ack_request = false;
 };
 
+/// Returns its size, with the tag.
+std::size_t write_ethernet_header(std::uint8_t* frame, const Envelope& envelope,
+                                  std::uint16_t type) noexcept;
+
 /// Writes the headers of an IP packet that carries `payload_size` bytes. Returns their size.
 std::size_t write_ip_headers(std::uint8_t* frame, const Envelope& envelope, std::uint8_t protocol,
                              std::size_t payload_size) noexcept;

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "weir/base/random.h"
+#include "weir/egress/egress_port.h"
+#include "weir/fib/forwarding_tables.h"
+
+namespace weir {
+
+/// One worker's view of how good each link is.
+///
+/// A link's cost is how long its averaged queue, what this worker has just assigned to it and a
+/// nominal flowlet would take to leave at its spare rate, relative to an idle link of the top
+/// speed. So a full 25G link costs four times a full 100G one. Costs fall into eight bands.
+class LinkRanking {
+public:
+    static constexpr int best_band = 7;
+    /// What a new flowlet is expected to bring.
+    static constexpr Bytes nominal_flowlet{32'768};
+
+    struct Quality {
+        int band;  ///< From measurements alone.
+        double load;
+        Bytes depth;
+    };
+
+    explicit LinkRanking(std::span<const EgressPort> ports);
+    /// `multipath` must outlive the next call.
+    void configure(std::span<const Rate> speeds, std::span<const PortId> multipath, Nanos epoch,
+                   Nanos now) noexcept;
+
+    /// Takes new samples if an epoch has passed. Idle time costs nothing.
+    void advance(Nanos now) noexcept {
+        if (now >= next_epoch_) [[unlikely]]
+            start_epoch(now);
+    }
+    /// Takes note at once that a link was paused or resumed.
+    void handle_pause(PortId port, Nanos now) noexcept;
+
+    /// A random usable hop from the group's best band, which is then taken to carry `size` more,
+    /// so that flows which start together spread out.
+    std::size_t assign(const Group& group, Bytes size, Random& random) noexcept;
+
+    /// As it would be after a sample now. Changes nothing.
+    [[nodiscard]] Quality quality(PortId port, Nanos now) const noexcept;
+
+private:
+    struct Average {
+        Nanos time{}, busy{};  ///< At the latest sample.
+        float speed = 1;       ///< As a share of the top speed.
+        float load = 0, depth = 0;
+        bool paused = false;
+
+        [[nodiscard]] float cost_per_byte() const noexcept;
+        [[nodiscard]] float measured_cost() const noexcept;
+    };
+    struct Rank {
+        float cost = 1, cost_per_byte = 0;
+        float assigned = 0;  ///< Bytes. Fades as fast as the averages come to show them.
+        int band = best_band;
+    };
+
+    void start_epoch(Nanos now) noexcept;
+    /// Returns the weight that the old averages keep.
+    float sample(PortId port, Average& average, Nanos now) const noexcept;
+    void resample(PortId port, Nanos now) noexcept;
+    void rank(PortId port) noexcept;
+
+    Nanos next_epoch_{};
+    std::vector<Rank> ranks_;  ///< With one more, for neighbours whose port is unknown.
+    std::vector<Average> averages_;
+    std::span<const EgressPort> ports_;
+    std::span<const PortId> multipath_;
+    Nanos epoch_ = 16us;
+    Nanos next_survey_{};
+};
+
+}  // namespace weir

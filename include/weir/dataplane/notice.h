@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+#include "weir/fib/forwarding_tables.h"
+
+namespace weir {
+
+/// What a worker tells the control thread. Those about a frame come with a copy of its bytes.
+struct Notice {
+    enum class Kind : std::uint8_t {
+        frame_for_switch,
+        // A dropped packet whose sender may be owed an ICMP error.
+        ttl_expired,
+        no_route,
+        no_neighbor,
+        too_big,
+        // With no frame.
+        resolve,
+        neighbor_invented,
+        storm_began,
+        storm_ended,
+    };
+    Kind kind{};
+    Nanos time{};
+    PortId port = no_port;
+    std::uint8_t priority = 0;  ///< Of a storm.
+    std::uint16_t mtu = 0;      ///< That a packet was too big for.
+    NeighborKey neighbor;       ///< To resolve, or invented.
+};
+
+/// The MAC that an offline switch gives a neighbour that it cannot ask.
+MacAddress invented_mac(const IpAddress& ip) noexcept;
+
+}  // namespace weir

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "weir/base/lazy_array.h"
+#include "weir/base/packet.h"
+
+namespace weir {
+
+/// The memory behind one worker's queues, in chunks that any of them may take. The chunk that was
+/// returned last is taken first, so short queues stay in the cache.
+class ChunkPool {
+public:
+    struct alignas(1024) Chunk {
+        std::array<Packet, 31> packets;
+        Chunk* next;
+    };
+
+    /// Enough for `packets` spread in any way over `queues`.
+    ChunkPool(std::size_t packets, std::size_t queues) : chunks_{packets / 31 + 2 * queues + 1} {}
+
+    Chunk* take() noexcept {
+        if (free_ == nullptr) [[unlikely]]
+            return &chunks_[fresh_++];
+        Chunk* chunk = free_;
+        free_ = chunk->next;
+        return chunk;
+    }
+    void give(Chunk* chunk) noexcept {
+        chunk->next = free_;
+        free_ = chunk;
+    }
+
+private:
+    Chunk* free_ = nullptr;
+    std::size_t fresh_ = 0;
+    LazyArray<Chunk> chunks_;
+};
+
+/// First in, first out, with no limit of its own. An empty queue holds no chunk.
+class PacketQueue {
+public:
+    [[nodiscard]] bool empty() const noexcept { return head_ == nullptr; }
+    [[nodiscard]] const Packet& front() const noexcept { return *head_; }
+
+    void push(const Packet& packet, ChunkPool& pool) noexcept {
+        if (empty()) {
+            head_ = tail_ = pool.take()->packets.data();
+        } else if (is_last(tail_)) [[unlikely]] {
+            Chunk* chunk = pool.take();
+            chunk_of(tail_)->next = chunk;
+            tail_ = chunk->packets.data();
+        } else {
+            ++tail_;
+        }
+        *tail_ = packet;
+    }
+
+    void pop(ChunkPool& pool) noexcept {
+        if (head_ != tail_ && !is_last(head_)) [[likely]] {
+            ++head_;
+            return;
+        }
+        Chunk* chunk = chunk_of(head_);
+        head_ = head_ == tail_ ? nullptr : chunk->next->packets.data();
+        pool.give(chunk);
+    }
+
+    void push_front(const Packet& packet, ChunkPool& pool) noexcept {
+        if (empty()) return push(packet, pool);
+        if (head_ == chunk_of(head_)->packets.data()) {
+            Chunk* chunk = pool.take();
+            chunk->next = chunk_of(head_);
+            head_ = &chunk->packets.back();
+        } else {
+            --head_;
+        }
+        *head_ = packet;
+    }
+
+    /// Removes the packets that it holds now, and gives each to `visit`, which may push.
+    void drain(ChunkPool& pool, auto&& visit) noexcept {
+        PacketQueue old = *this;
+        *this = {};
+        while (!old.empty()) {
+            Packet packet = old.front();
+            old.pop(pool);
+            visit(packet);
+        }
+    }
+
+private:
+    using Chunk = ChunkPool::Chunk;
+    static_assert(sizeof(Chunk) == alignof(Chunk));
+
+    static std::size_t offset_of(const Packet* slot) noexcept {
+        return reinterpret_cast<std::uintptr_t>(slot) % sizeof(Chunk);
+    }
+    static bool is_last(const Packet* slot) noexcept {
+        return offset_of(slot) == 30 * sizeof(Packet);
+    }
+    static Chunk* chunk_of(Packet* slot) noexcept {
+        return reinterpret_cast<Chunk*>(reinterpret_cast<char*>(slot) - offset_of(slot));
+    }
+
+    Packet* head_ = nullptr;
+    Packet* tail_ = nullptr;  ///< The last packet, not one past it.
+};
+
+}  // namespace weir

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "weir/egress/settings.h"
+
+namespace weir {
+
+/// The pause that a peer has put on one queue, and the watchdog that looks for a storm in it.
+/// A storm is frames waiting behind a pause that is not broken, even for an instant, for the whole
+/// detection time. It goes by the pause's own start and end, never by samples, so neither a queue
+/// that drains in the gaps nor a stalled worker looks like one.
+///
+/// Time:    call poll() at next_deadline() or later, and before handle_pause().
+/// Threads: owned by the worker that owns the queue.
+/// Effects: none. The caller takes the watchdog's action while in_storm().
+class PauseState {
+public:
+    enum class Event { none, storm_began, storm_ended };
+    using Watchdog = std::optional<WatchdogSettings>;
+
+    /// Replaces the running timer; zero resumes. `waiting`: the queue holds frames.
+    void handle_pause(Nanos duration, bool waiting, Nanos now) noexcept;
+    /// The empty queue got a frame.
+    void handle_backlog(Nanos now) noexcept {
+        if (paused_) stalled_since_ = now;
+    }
+    [[nodiscard]] Event poll(const Watchdog& watchdog, Nanos now) noexcept;
+    [[nodiscard]] Nanos next_deadline(const Watchdog& watchdog) const noexcept;
+    /// The link went down or the priority is no longer lossless. Returns whether a storm ended.
+    bool reset(Nanos now) noexcept;
+
+    [[nodiscard]] bool is_paused() const noexcept { return paused_; }
+    [[nodiscard]] bool in_storm() const noexcept { return in_storm_; }
+    [[nodiscard]] Nanos paused_until() const noexcept { return until_; }
+    [[nodiscard]] Nanos total_paused(Nanos now) const noexcept;
+    void clear_total(Nanos now) noexcept;
+
+private:
+    void end_pause(Nanos at) noexcept;
+
+    bool paused_ = false, in_storm_ = false;
+    Nanos since_{}, until_{};  ///< Of the latest pause.
+    Nanos stalled_since_ = never;
+    Nanos total_{};  ///< Of the pauses that have ended.
+};
+
+}  // namespace weir

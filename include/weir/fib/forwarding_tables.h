@@ -1,0 +1,119 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "weir/base/random.h"
+#include "weir/fib/route_table.h"
+
+namespace weir {
+
+struct NeighborKey {
+    InterfaceId interface = 0;
+    IpAddress ip;
+    auto operator<=>(const NeighborKey&) const = default;
+};
+
+struct NeighborState {
+    std::optional<MacAddress> mac;
+    bool failed = false;    ///< It did not answer, so groups with another next hop avoid it.
+    PortId port = no_port;  ///< On a VLAN: where it was last seen, for balancing.
+};
+
+/// All that is needed to send a packet to one neighbour.
+struct alignas(32) Hop {
+    enum class State : std::uint8_t { on_port, on_vlan, unresolved };
+    std::array<std::uint8_t, 12> macs{};  ///< Destination, then source.
+    PortId port = 0;  ///< On a VLAN only a hint, and one past the last port if unknown.
+    InterfaceId interface = 0;
+    std::uint16_t mtu = 0;
+    State state = State::unresolved;
+    const IpAddress* ip = nullptr;  ///< A gateway's address.
+};
+
+/// A route's target as it stands now.
+struct alignas(32) Group {
+    const Hop* hops = nullptr;  ///< Of a connected network: one, unresolved, as a pattern.
+    /// An index into `hops` for each unit of weight. Unusable hops keep their slots, so that the
+    /// flows of the others stay where they are.
+    const std::uint8_t* slots = nullptr;
+    std::uint64_t usable = 0;  ///< Bit N stands for hops[N].
+    std::uint16_t slot_count = 0;
+    std::uint8_t hop_count = 0;
+    RouteKind kind = RouteKind::no_route;
+
+    [[nodiscard]] bool is_usable(std::size_t hop) const noexcept {
+        return (usable >> hop & 1) != 0;
+    }
+};
+
+/// The routes joined with the neighbours and link states of one moment. Immutable: the control
+/// thread builds another whenever one of them changes.
+class ForwardingTables {
+public:
+    ForwardingTables(std::shared_ptr<const Interfaces> interfaces,
+                     std::shared_ptr<const RouteTable> routes,
+                     const std::map<NeighborKey, NeighborState>& neighbors,
+                     const std::vector<bool>& links_up);
+    ForwardingTables(const ForwardingTables&) = delete;
+
+    [[nodiscard]] const Group& route(const std::uint8_t* address, bool is_v6) const noexcept {
+        return groups_[routes_->find(address, is_v6)];
+    }
+    /// The neighbour on a connected network with this address, or else the group's pattern.
+    [[nodiscard]] const Hop& neighbor(const Group& group, const std::uint8_t* address,
+                                      bool is_v6) const noexcept {
+        const Neighbor& found = neighbors_[place_of(key_of(group.hops->interface, address, is_v6))];
+        return found.key.scope == 0 ? *group.hops : found.hop;
+    }
+
+    [[nodiscard]] const Interfaces& interfaces() const noexcept { return *interfaces_; }
+    [[nodiscard]] const RouteTable& routes() const noexcept { return *routes_; }
+    /// By index into the route table's targets.
+    [[nodiscard]] const Group& group(std::size_t target) const noexcept { return groups_[target]; }
+    [[nodiscard]] bool is_up(PortId port) const noexcept { return links_up_[port] != 0; }
+    /// Ports that some route has as one of several next hops, in order.
+    [[nodiscard]] const std::vector<PortId>& multipath_ports() const noexcept { return multipath_; }
+
+private:
+    struct Key {
+        std::uint64_t low, high;
+        std::uint32_t scope;  ///< The interface and the family; 0 in an empty place.
+        bool operator==(const Key&) const = default;
+    };
+    struct Neighbor {
+        Key key{};
+        Hop hop;
+    };
+    using Neighbors = std::map<NeighborKey, NeighborState>;
+
+    static Key key_of(InterfaceId interface, const std::uint8_t* address, bool is_v6) noexcept {
+        const std::uint32_t scope = std::uint32_t{interface} << 2;
+        if (!is_v6) return {load<std::uint32_t>(address), 0, scope | 1};
+        return {load<std::uint64_t>(address), load<std::uint64_t>(address + 8), scope | 2};
+    }
+    [[nodiscard]] std::size_t place_of(const Key& key) const noexcept {
+        std::size_t at = fold_multiply(key.low ^ std::rotl(key.high, 17), golden_ratio) & mask_;
+        while (neighbors_[at].key != key && neighbors_[at].key.scope != 0) at = (at + 1) & mask_;
+        return at;
+    }
+    [[nodiscard]] Hop make_hop(InterfaceId id, const NeighborState& neighbor) const;
+    Group make_group(const RouteTable::Target& target, const Neighbors& neighbors);
+    Group make_members(const std::vector<NextHop>& via, bool backup, const Neighbors& neighbors);
+
+    std::shared_ptr<const RouteTable> routes_;
+    std::vector<Group> groups_;
+    std::vector<Neighbor> neighbors_;  ///< Open addressing, at most half full.
+    std::size_t mask_;
+    std::vector<std::uint8_t> links_up_;
+    std::shared_ptr<const Interfaces> interfaces_;
+    std::vector<Hop> hops_;  ///< This and slots_ are reserved in full, since groups point in.
+    std::vector<std::uint8_t> slots_;
+    std::vector<PortId> multipath_;
+};
+
+}  // namespace weir

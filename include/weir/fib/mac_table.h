@@ -1,0 +1,110 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "weir/base/lazy_array.h"
+#include "weir/base/random.h"
+#include "weir/fib/settings.h"
+
+namespace weir {
+
+/// The broadcast domain of the transparent ports. Every other one is a VLAN's id.
+inline constexpr VlanId transparent_domain = 0;
+
+/// Which port each MAC address was last seen on. When it is full, new addresses go unlearned and
+/// their frames are flooded; no live entry is evicted.
+///
+/// Threads: every worker learns and looks up at once, without locks. Ageing needs no sweep: an
+///          entry that is too old is a miss, and its place is free.
+class MacTable {
+public:
+    struct Row {
+        MacAddress mac;
+        VlanId domain;
+        PortId port;
+        std::optional<Nanos> age;  ///< Empty if static.
+    };
+
+    /// The time and the ageing limit, converted once for a burst.
+    struct Clock {
+        Clock(Nanos now, Nanos max_age) noexcept
+            : now_ms{now.count() / 1'000'000 + 1},
+              oldest_ms{std::max<std::int64_t>(now_ms - max_age.count() / 1'000'000, 1)} {}
+        std::int64_t now_ms, oldest_ms;
+    };
+
+    /// `mac` is as load_mac() gives it.
+    static std::uint64_t key_of(std::uint64_t mac, VlanId domain) noexcept {
+        return mac | std::uint64_t{domain} << 48 | std::uint64_t{1} << 63;
+    }
+    static std::uint64_t key_of(const MacAddress& mac, VlanId domain) noexcept;
+
+    /// no_port if unknown.
+    [[nodiscard]] PortId find(std::uint64_t key, Clock clock) const noexcept {
+        const Entry* entry = entry_for(key);
+        if (entry == nullptr) return no_port;
+        const std::uint64_t value = entry->value.load(std::memory_order_relaxed);
+        const bool good = seen_ms(value) >= clock.oldest_ms && check_of(value) == check_for(key);
+        return good ? port_of(value) : no_port;
+    }
+
+    void learn(std::uint64_t key, PortId port, Clock clock) noexcept {
+        const std::uint64_t value = pack(key, port, clock.now_ms);
+        Entry* entry = entry_for(key);
+        if (entry == nullptr) [[unlikely]]
+            return insert(key, value, clock.oldest_ms);
+        const std::uint64_t old = entry->value.load(std::memory_order_relaxed);
+        if (old != value && seen_ms(old) != forever) {
+            entry->value.store(value, std::memory_order_relaxed);
+        }
+    }
+
+    // For the control thread.
+    void set_static(const std::vector<StaticMac>& before, const std::vector<StaticMac>& after);
+    void forget_port(PortId port) noexcept;
+    [[nodiscard]] std::vector<Row> rows(Clock clock) const;
+
+private:
+    /// The two words change one after the other, so the value repeats some bits of its key.
+    struct Entry {
+        std::atomic<std::uint64_t> key;    ///< 0 until first used.
+        std::atomic<std::uint64_t> value;  ///< Milliseconds: 44 bits; check: 10; port: 10.
+    };
+    static constexpr std::size_t probes = 16;
+    static constexpr std::int64_t forever = (std::int64_t{1} << 44) - 1;
+    static_assert(max_ports <= 1024);
+
+    static std::uint64_t check_for(std::uint64_t key) noexcept { return key * golden_ratio >> 54; }
+    static std::uint64_t pack(std::uint64_t key, PortId port, std::int64_t ms) noexcept {
+        return static_cast<std::uint64_t>(ms) << 20 | check_for(key) << 10 | port;
+    }
+    static std::int64_t seen_ms(std::uint64_t value) noexcept {
+        return static_cast<std::int64_t>(value >> 20);
+    }
+    static std::uint64_t check_of(std::uint64_t value) noexcept { return value >> 10 & 1023; }
+    static PortId port_of(std::uint64_t value) noexcept { return value & 1023; }
+
+    [[nodiscard]] Entry* first_probe(std::uint64_t key) const noexcept {
+        return &entries_[fold_multiply(key, golden_ratio) % mac_table_size];
+    }
+    [[nodiscard]] Entry* entry_for(std::uint64_t key) const noexcept {
+        Entry* entry = first_probe(key);
+        for (const Entry* end = entry + probes; entry != end; ++entry) {
+            const std::uint64_t held = entry->key.load(std::memory_order_relaxed);
+            if (held == key) [[likely]]
+                return entry;
+            if (held == 0) break;
+        }
+        return nullptr;
+    }
+    void insert(std::uint64_t key, std::uint64_t value, std::int64_t oldest_ms) noexcept;
+
+    LazyArray<Entry> entries_{mac_table_size + probes};
+    std::atomic<bool> used_{false};  ///< Spares a pure router from sweeping untouched pages.
+};
+
+}  // namespace weir

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "weir/fib/interfaces.h"
+#include "weir/fib/route_trie.h"
+
+namespace weir {
+
+/// What a route does with a packet.
+enum class RouteKind : std::uint8_t {
+    gateway,
+    connected,
+    local,  ///< One of the switch's own addresses.
+    no_route,
+    discard,
+    martian,
+    multicast,
+    link_down,  ///< A gateway route with no usable next hop.
+};
+
+/// Routes by destination. It is the large part of the forwarding state, so it knows nothing that
+/// changes often: neighbours and links are joined to it in ForwardingTables. Immutable.
+class RouteTable {
+public:
+    /// Shared by every route that does the same thing.
+    struct Target {
+        RouteKind kind = RouteKind::no_route;
+        InterfaceId interface = 0;  ///< Of a connected network.
+        std::vector<NextHop> via;   ///< Each with its interface. Those with none are left out.
+    };
+
+    RouteTable(const Interfaces& interfaces, const std::vector<Route>& routes);
+
+    /// An index into targets(). `address` is as it lies in a header.
+    [[nodiscard]] std::uint32_t find(const std::uint8_t* address, bool is_v6) const noexcept {
+        return is_v6 ? v6_.find_v6(address) : v4_.find_v4(address);
+    }
+    [[nodiscard]] const std::vector<Target>& targets() const noexcept { return targets_; }
+    /// The connected and configured routes, each with its target's index.
+    [[nodiscard]] const std::vector<RouteTrie::Entry>& listed() const noexcept { return listed_; }
+
+private:
+    std::uint32_t add_target(Target target);
+    void list_routes(const Interfaces& interfaces, const std::vector<Route>& routes);
+
+    RouteTrie v4_, v6_;
+    std::vector<Target> targets_;
+    std::vector<RouteTrie::Entry> listed_;
+};
+
+/// Whether the source address of a valid IP header may not be forwarded (RFC 1812 5.3.7,
+/// RFC 4291 2.5). Martian destinations are routes.
+inline bool has_martian_source(const std::uint8_t* ip, bool is_v6) noexcept {
+    if (is_v6) {
+        const std::uint64_t high = load_be64(ip + 8);
+        return high >> 56 == 0xff || high >> 54 == 0xfe80 >> 6 ||
+               (high == 0 && load_be64(ip + 16) <= 1);
+    }
+    const std::uint8_t first = ip[12];
+    return static_cast<std::uint8_t>(first - 1) >= 223 || first == 127 ||
+           load_be16(ip + 12) == 0xa9fe;
+}
+
+}  // namespace weir

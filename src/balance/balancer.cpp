@@ -1,0 +1,65 @@
+#include "weir/balance/balancer.h"
+
+#include <algorithm>
+#include <array>
+
+namespace weir {
+
+const char* to_string(BalanceSettings::Mode mode) {
+    constexpr std::array names{"hash", "flowlet", "packet", "pinned"};
+    return names.at(static_cast<std::size_t>(mode));
+}
+
+Balancer::Balancer(std::span<const EgressPort> ports, std::uint32_t flowlets, Random random)
+    : flowlets_{std::bit_ceil(flowlets)},
+      ranking_{ports},
+      random_{random},
+      pins_(ports.size()),
+      started_(ports.size() + 1) {}
+
+void Balancer::configure(const BalanceSettings& settings, std::uint64_t default_seed) noexcept {
+    mode_ = settings.mode;
+    hash_ = {settings.hash, default_seed};
+    gap_stamp_ = static_cast<std::uint64_t>(settings.gap.count()) << 8;
+    std::fill(pins_.begin(), pins_.end(), no_port);
+    for (const Pin& pin : settings.pins) pins_[pin.ingress] = pin.uplink;
+}
+
+void Balancer::clear_counters() noexcept { std::fill(started_.begin(), started_.end(), 0); }
+
+std::size_t Balancer::rehash(const Group& group, std::uint64_t hash) noexcept {
+    // Each flow has its own fixed order of preference, so a failure moves no other hop's flows.
+    constexpr int tries = 64;
+    std::size_t hop = 0;
+    for (int attempt = 0; attempt < tries; ++attempt) {
+        hash = scramble(hash);
+        hop = hashed_hop(group, hash);
+        if (group.is_usable(hop)) return hop;
+    }
+    const auto distance = std::countr_zero(std::rotr(group.usable, static_cast<int>(hop)));
+    return (hop + static_cast<std::size_t>(distance)) % max_next_hops;
+}
+
+std::size_t Balancer::start_flowlet(const Group& group, bool is_live,
+                                    std::uint64_t& choice) noexcept {
+    if (is_live && choice > group.hop_count) {
+        // The entry is shared with a flow of a larger group, which must not be moved either.
+        const std::size_t hop = (choice - 1) % group.hop_count;
+        if (group.is_usable(hop)) return hop;
+    }
+    const std::size_t hop = ranking_.assign(group, LinkRanking::nominal_flowlet, random_);
+    ++started_[group.hops[hop].port];
+    choice = hop + 1;
+    return hop;
+}
+
+std::size_t Balancer::by_pin(const Group& group, std::uint64_t hash,
+                             PortId ingress) const noexcept {
+    const PortId uplink = pins_[ingress];
+    for (std::size_t hop = 0; uplink != no_port && hop < group.hop_count; ++hop) {
+        if (group.hops[hop].port == uplink && group.is_usable(hop)) return hop;
+    }
+    return by_hash(group, hash);
+}
+
+}  // namespace weir

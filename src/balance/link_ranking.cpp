@@ -1,0 +1,134 @@
+#include "weir/balance/link_ranking.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace weir {
+namespace {
+
+/// An average keeps this much of itself each epoch: SAI's default exponent of 2.
+constexpr float keep_per_epoch = 0.75F;
+/// A full link still gives a newcomer a share of itself.
+constexpr float least_spare = 1.0F / 8;
+/// Above that of any link that can send.
+constexpr float paused_cost = 1e12F;
+/// Links that no route chooses among are sampled only this often, for display.
+constexpr Nanos survey_period = 1ms;
+
+constexpr auto nominal_bytes = static_cast<float>(LinkRanking::nominal_flowlet.count);
+
+int band_of(float cost) {
+    constexpr std::array<float, LinkRanking::best_band> limits{1.15F, 1.5F, 2.5F, 5, 10, 20, 40};
+    int band = 0;
+    for (const float limit : limits) band += cost < limit ? 1 : 0;
+    return band;
+}
+
+/// Keeps a fading value from becoming denormal, which is slow.
+float flush_small(float value) { return value < 1e-6F ? 0 : value; }
+
+}  // namespace
+
+float LinkRanking::Average::cost_per_byte() const noexcept {
+    return 1 / (nominal_bytes * speed * std::max(1 - load, least_spare));
+}
+
+float LinkRanking::Average::measured_cost() const noexcept {
+    return paused ? paused_cost : (nominal_bytes + depth) * cost_per_byte();
+}
+
+LinkRanking::LinkRanking(std::span<const EgressPort> ports)
+    : ranks_(ports.size() + 1), averages_(ports.size()), ports_{ports} {}
+
+void LinkRanking::configure(std::span<const Rate> speeds, std::span<const PortId> multipath,
+                            Nanos epoch, Nanos now) noexcept {
+    multipath_ = multipath;
+    epoch_ = epoch;
+    Rate top = min_rate;
+    for (const PortId port : multipath) top = std::max(top, speeds[port]);
+    for (const PortId port : multipath) {
+        averages_[port].speed = static_cast<float>(speeds[port].bits_per_second) /
+                                static_cast<float>(top.bits_per_second);
+        rank(port);
+    }
+    next_epoch_ = std::min(next_epoch_, now + epoch);
+}
+
+void LinkRanking::start_epoch(Nanos now) noexcept {
+    if (now >= next_survey_) {
+        for (std::size_t port = 0; port < ports_.size(); ++port) {
+            resample(static_cast<PortId>(port), now);
+        }
+        next_survey_ = now + survey_period;
+    } else {
+        for (const PortId port : multipath_) resample(port, now);
+    }
+    next_epoch_ = multipath_.empty() ? next_survey_ : now - now % epoch_ + epoch_;
+}
+
+float LinkRanking::sample(PortId port, Average& average, Nanos now) const noexcept {
+    const EgressPort::Sample seen = ports_[port].sample(now);
+    average.paused = seen.paused;
+    if (now <= average.time) return 1;
+    const auto elapsed = static_cast<float>((now - average.time).count());
+    const float epochs = elapsed / static_cast<float>(epoch_.count());
+    const float keep = epochs > 48 ? 0 : std::exp2(epochs * std::log2(keep_per_epoch));
+    const float load = static_cast<float>((seen.busy - average.busy).count()) / elapsed;
+    average.load = flush_small(average.load * keep + std::clamp(load, 0.0F, 1.0F) * (1 - keep));
+    average.depth =
+        flush_small(average.depth * keep + static_cast<float>(seen.depth.count) * (1 - keep));
+    average.time = now;
+    average.busy = seen.busy;
+    return keep;
+}
+
+void LinkRanking::resample(PortId port, Nanos now) noexcept {
+    ranks_[port].assigned = flush_small(ranks_[port].assigned * sample(port, averages_[port], now));
+    rank(port);
+}
+
+void LinkRanking::rank(PortId port) noexcept {
+    Rank& link = ranks_[port];
+    link.cost_per_byte = averages_[port].cost_per_byte();
+    link.cost = averages_[port].measured_cost() + link.assigned * link.cost_per_byte;
+    link.band = band_of(link.cost);
+}
+
+void LinkRanking::handle_pause(PortId port, Nanos now) noexcept {
+    averages_[port].paused = ports_[port].sample(now).paused;
+    rank(port);
+}
+
+std::size_t LinkRanking::assign(const Group& group, Bytes size, Random& random) noexcept {
+    float least = HUGE_VALF;
+    for (std::uint64_t left = group.usable; left != 0; left &= left - 1) {
+        least = std::min(least, ranks_[group.hops[std::countr_zero(left)].port].cost);
+    }
+    // The worst band has no floor, so within it only the cheapest links will do.
+    const int band = band_of(least);
+    std::array<std::uint8_t, max_next_hops> best;
+    std::uint32_t count = 0;
+    for (std::uint64_t left = group.usable; left != 0; left &= left - 1) {
+        const int hop = std::countr_zero(left);
+        const Rank& link = ranks_[group.hops[hop].port];
+        best[count] = static_cast<std::uint8_t>(hop);
+        count += (band > 0 ? link.band == band : link.cost == least) ? 1 : 0;
+    }
+    const std::size_t chosen = best[random.below(count)];
+
+    Rank& link = ranks_[group.hops[chosen].port];
+    link.assigned += static_cast<float>(size.count);
+    link.cost += static_cast<float>(size.count) * link.cost_per_byte;
+    link.band = band_of(link.cost);
+    return chosen;
+}
+
+LinkRanking::Quality LinkRanking::quality(PortId port, Nanos now) const noexcept {
+    Average average = averages_[port];
+    sample(port, average, now);
+    return {band_of(average.measured_cost()), average.load,
+            Bytes{static_cast<std::int64_t>(average.depth)}};
+}
+
+}  // namespace weir

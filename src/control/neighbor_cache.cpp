@@ -1,0 +1,91 @@
+#include "neighbor_cache.h"
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+// RFC 4861 section 10; Linux uses the same for ARP.
+constexpr Nanos reachable_time = 30s, retry_time = 1s;
+constexpr int max_tries = 3;
+/// Addresses that nobody answers for may fill only part of the table.
+constexpr std::size_t max_when_asking = max_neighbors * 3 / 4;
+
+using NeighborPhase = NeighborCache::Entry::State;
+
+}  // namespace
+
+const char* to_string(const NeighborCache::Entry& entry) {
+    constexpr std::array names{"static", "resolving", "reachable", "probing"};
+    return entry.failed ? "failed" : names.at(static_cast<std::size_t>(entry.state));
+}
+
+void NeighborCache::configure(const std::vector<StaticNeighbor>& fixed,
+                              const Interfaces& interfaces) {
+    std::erase_if(entries_, [&](const auto& item) {
+        return item.second.state == NeighborPhase::fixed ||
+               interfaces.find(item.first.interface) == nullptr;
+    });
+    for (const StaticNeighbor& neighbor : fixed) {
+        if (const Interface* interface = interfaces.towards(neighbor.ip, neighbor.interface)) {
+            entries_[{interface->id, neighbor.ip}] = {NeighborPhase::fixed, neighbor.mac};
+        }
+    }
+}
+
+void NeighborCache::schedule(Entry& entry, Nanos due) {
+    entry.due = due;
+    deadline_ = std::min(deadline_, due);
+}
+
+void NeighborCache::resolve(const NeighborKey& key, Nanos now) {
+    if (entries_.contains(key) || entries_.size() >= max_when_asking) return;
+    schedule(entries_[key], now);
+}
+
+void NeighborCache::learn(const Interface& interface, const NeighborMessage::Binding& binding,
+                          bool lasting, Nanos now) {
+    const NeighborKey key{interface.id, binding.ip};
+    const bool may_create = binding.may_create && entries_.size() < max_neighbors &&
+                            interface.is_on_link(binding.ip) && !interface.owns(binding.ip);
+    if (!may_create && !entries_.contains(key)) return;
+    Entry& entry = entries_[key];
+    if (entry.state == NeighborPhase::fixed ||
+        (entry.mac && entry.mac != binding.mac && !binding.may_override)) {
+        return;
+    }
+    changed_ = changed_ || entry.mac != binding.mac;
+    entry = {NeighborPhase::reachable, binding.mac};
+    if (!lasting) schedule(entry, now + reachable_time);
+}
+
+NeighborCache::Actions NeighborCache::poll(
+    Nanos now, const std::function<bool(const NeighborKey&)>& has_alternative) {
+    Actions actions;
+    if (now < deadline_) return actions;
+    deadline_ = never;
+    for (auto item = entries_.begin(); item != entries_.end();) {
+        auto& [key, entry] = *item;
+        if (entry.due <= now && entry.tries >= max_tries) {
+            const bool keep = has_alternative(key);
+            if (!entry.failed) actions.failed.push_back(key);
+            changed_ = changed_ || entry.mac || entry.failed != keep;
+            if (!keep) {
+                item = entries_.erase(item);
+                continue;
+            }
+            entry = {.failed = true, .tries = max_tries, .due = now};
+        }
+        if (entry.due <= now) {
+            if (entry.mac) entry.state = NeighborPhase::probing;
+            entry.tries = std::min(entry.tries + 1, max_tries);
+            entry.due = now + retry_time;
+            actions.ask.emplace_back(key, entry.mac);
+        }
+        deadline_ = std::min(deadline_, entry.due);
+        ++item;
+    }
+    return actions;
+}
+
+}  // namespace weir

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "neighbor_protocol.h"
+#include "weir/fib/forwarding_tables.h"
+
+namespace weir {
+
+/// Which neighbours are known, and when to ask them. RoCE hosts send little that shows they are
+/// there, so an entry is probed before it expires and stays in use meanwhile.
+///
+/// Effects: none. poll() says whom to ask and who has failed.
+class NeighborCache {
+public:
+    struct Entry {
+        enum class State { fixed, resolving, reachable, probing };
+        State state = State::resolving;
+        std::optional<MacAddress> mac;
+        bool failed = false;  ///< Still resolving, after its three tries.
+        int tries = 0;
+        Nanos due = never;
+    };
+    struct Actions {
+        std::vector<std::pair<NeighborKey, std::optional<MacAddress>>> ask;
+        std::vector<NeighborKey> failed;
+    };
+
+    /// Replaces the static entries, and forgets neighbours of interfaces that are gone.
+    void configure(const std::vector<StaticNeighbor>& fixed, const Interfaces& interfaces);
+    /// A packet is waiting for it.
+    void resolve(const NeighborKey& key, Nanos now);
+    /// With `lasting`, it is never probed.
+    void learn(const Interface& interface, const NeighborMessage::Binding& binding, bool lasting,
+               Nanos now);
+    /// A neighbour that fails is forgotten, unless it `has_alternative`: traffic then avoids it,
+    /// and so would never ask again.
+    Actions poll(Nanos now, const std::function<bool(const NeighborKey&)>& has_alternative);
+
+    [[nodiscard]] Nanos next_deadline() const { return deadline_; }
+    [[nodiscard]] const std::map<NeighborKey, Entry>& entries() const { return entries_; }
+    /// Whether the forwarding tables are out of date, since the last call.
+    bool take_changed() { return std::exchange(changed_, false); }
+
+private:
+    void schedule(Entry& entry, Nanos due);
+
+    std::map<NeighborKey, Entry> entries_;
+    Nanos deadline_ = never;  ///< No later than any entry's.
+    bool changed_ = false;
+};
+
+const char* to_string(const NeighborCache::Entry& entry);
+
+}  // namespace weir

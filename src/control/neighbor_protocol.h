@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "host_frame.h"
+
+namespace weir {
+
+/// What an ARP or neighbour discovery message tells, and what it asks for.
+struct NeighborMessage {
+    struct Binding {
+        IpAddress ip;
+        MacAddress mac;
+        bool may_create;    ///< It was meant for us. Otherwise it only updates a known neighbour.
+        bool may_override;  ///< It may replace a different MAC.
+    };
+    std::optional<Binding> binding;
+    std::optional<Frame> reply;
+};
+
+/// Empty in both parts if the frame is neither protocol, or is invalid.
+NeighborMessage read_neighbor_message(const HostFrame& frame);
+
+/// Asks for `target`: everyone, or just `known` to see whether it is still there.
+Frame solicitation(const Interface& interface, const IpAddress& target,
+                   std::optional<MacAddress> known, std::optional<std::uint16_t> tag);
+
+}  // namespace weir

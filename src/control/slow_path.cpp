@@ -1,0 +1,135 @@
+// What the control thread does about the workers' notices and its own timers.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "icmp.h"
+#include "switch_state.h"
+
+namespace weir {
+namespace {
+
+/// Address resolution must get through a congested port; answers to ping need not.
+constexpr std::uint8_t resolution_priority = 7, icmp_priority = 0;
+constexpr std::size_t max_invented_reported = 16;
+
+}  // namespace
+
+void Switch::State::poll(Nanos now) {
+    dataplane.read_notices([&](const Notice& notice, std::span<const std::uint8_t> bytes) {
+        handle_notice(notice, bytes, now);
+    });
+    const NeighborCache::Actions actions = neighbors.poll(
+        now, [this](const NeighborKey& neighbor) { return has_alternative(neighbor); });
+    for (const auto& [neighbor, known] : actions.ask) ask(neighbor, known);
+    // Publish first: packets that have another way to go then take it.
+    if (neighbors.take_changed()) publish(false, now);
+    for (const NeighborKey& neighbor : actions.failed) {
+        dataplane.give_up_on(neighbor, now);
+        if (!failure_log_budget.take(now)) continue;
+        const Interface& interface = *interfaces->find(neighbor.interface);
+        record({now, "neighbor_failed", Severity::warning,
+                interface.is_vlan() ? no_port : interface.id, -1,
+                fmt::format("{} on {} does not answer {}", to_string(neighbor.ip), interface.name,
+                            neighbor.ip.is_v6 ? "neighbour discovery" : "ARP")});
+    }
+}
+
+void Switch::State::handle_notice(const Notice& notice, std::span<const std::uint8_t> bytes,
+                                  Nanos now) {
+    switch (notice.kind) {
+        case Notice::Kind::storm_began:
+        case Notice::Kind::storm_ended: return record_storm(notice);
+        case Notice::Kind::neighbor_invented: return record_invented(notice);
+        case Notice::Kind::resolve:
+            if (interfaces->find(notice.neighbor.interface) != nullptr)
+                neighbors.resolve(notice.neighbor, now);
+            return;
+        default: break;
+    }
+    // An error quotes only the start of a packet, so the copy may be shorter than its header says.
+    Headers headers{};
+    if (parse_headers(bytes.data(), bytes.size(), max_frame, headers) != Parsed::ok) return;
+    if (const Interface* interface = interface_of(notice.port, headers)) {
+        handle_frame(notice, {bytes, headers, notice.port, *interface}, now);
+    }
+}
+
+void Switch::State::handle_frame(const Notice& notice, const HostFrame& frame, Nanos now) {
+    const auto send = [&](const std::optional<Frame>& answer, std::uint8_t priority) {
+        if (answer) dataplane.send(frame.port, *answer, priority);
+    };
+    if (notice.kind != Notice::Kind::frame_for_switch) {
+        return send(report_drop(notice, frame, *interfaces), icmp_priority);
+    }
+    const NeighborMessage message = read_neighbor_message(frame);
+    if (message.binding)
+        neighbors.learn(frame.interface, *message.binding, settings.fib.offline, now);
+    send(message.reply, resolution_priority);
+    if (!frame.headers.is_ip()) return;
+    send(answer_echo(frame), icmp_priority);
+    if (const auto refusal = refuse_datagram(frame); refusal && refusal_budget.take(now)) {
+        send(refusal, icmp_priority);
+    }
+}
+
+const Interface* Switch::State::interface_of(PortId port, const Headers& headers) const {
+    const Attachment& attachment = settings.ports[port].attachment;
+    if (attachment.kind == Attachment::Kind::routed) return interfaces->find(port);
+    const VlanId tagged = headers.tag & 0xfff;
+    return interfaces->find(vlan_interface(tagged != 0 ? tagged : attachment.vlan.value_or(0)));
+}
+
+void Switch::State::ask(const NeighborKey& neighbor, std::optional<MacAddress> known) {
+    const Interface& interface = *interfaces->find(neighbor.interface);
+    const auto ask_on = [&](PortId port, std::optional<std::uint16_t> tag) {
+        if (!dataplane.tables().is_up(port)) return;
+        dataplane.send(port, solicitation(interface, neighbor.ip, known, tag), resolution_priority);
+    };
+    if (!interface.is_vlan()) return ask_on(interface.id, std::nullopt);
+    const Domain& domain = *interfaces->domain(interface.vlan());
+    const auto tag = static_cast<std::uint16_t>(resolution_priority << 13 | domain.id);
+    for (const PortId port : domain.ports)
+        ask_on(port, domain.tagged[port] ? std::optional{tag} : std::nullopt);
+}
+
+bool Switch::State::has_alternative(const NeighborKey& neighbor) const {
+    const auto is_it = [&](const NextHop& hop) {
+        return hop.ip == neighbor.ip && hop.interface == neighbor.interface;
+    };
+    return std::any_of(routes->targets().begin(), routes->targets().end(),
+                       [&](const RouteTable::Target& target) {
+                           return target.via.size() > 1 &&
+                                  std::any_of(target.via.begin(), target.via.end(), is_it);
+                       });
+}
+
+void Switch::State::record_storm(const Notice& notice) {
+    const PortSettings& port = settings.ports[notice.port];
+    if (notice.kind == Notice::Kind::storm_ended) {
+        return record(
+            {notice.time, "storm_ended", Severity::info, notice.port, notice.priority,
+             fmt::format("the pause storm on {} priority {} is over", port.name, notice.priority)});
+    }
+    constexpr std::array measures{"dropping that priority to and from the port",
+                                  "ignoring its pauses", "taking no action"};
+    const WatchdogSettings watchdog = port.egress.watchdog.value_or(WatchdogSettings{});
+    record({notice.time, "storm_began", Severity::warning, notice.port, notice.priority,
+            fmt::format("pause storm on {} priority {}: its peer has held the queue for {}; {}",
+                        port.name, notice.priority, to_string(watchdog.detect),
+                        measures.at(static_cast<std::size_t>(watchdog.action)))});
+}
+
+void Switch::State::record_invented(const Notice& notice) {
+    const IpAddress& ip = notice.neighbor.ip;
+    if (invented.size() >= max_invented_reported || !invented.insert(ip).second) return;
+    record(
+        {notice.time, "neighbor_invented", Severity::warning, no_port, -1,
+         fmt::format("neighbour {} is not configured, so it gets the invented MAC {}; list it "
+                     "under neighbors to choose one{}",
+                     to_string(ip), to_string(invented_mac(ip)),
+                     invented.size() == max_invented_reported ? " (no more are reported)" : "")});
+}
+
+}  // namespace weir

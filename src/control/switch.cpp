@@ -1,0 +1,160 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "switch_state.h"
+
+namespace weir {
+namespace {
+
+constexpr std::size_t max_events = 1024;
+
+std::int64_t planned_mbufs(const SwitchSettings& settings) {
+    const BufferPlan plan = plan_buffer(settings);
+    if (!plan.is_feasible()) throw InputError{shortfall(plan)};
+    return plan.total.packets;
+}
+
+void refuse_what_needs_restart(const SwitchSettings& before, const SwitchSettings& after) {
+    const auto refuse = [](const std::string& what) {
+        throw InputError{what + " cannot change while the switch runs; restart it"};
+    };
+    if (after.workers != before.workers) refuse("the number of workers (dpdk.cores)");
+    if (after.balance.flowlets != before.balance.flowlets) refuse("balance.flowlets");
+    if (after.ports.size() != before.ports.size()) refuse("the number of ports");
+    for (std::size_t at = 0; at < before.ports.size(); ++at) {
+        const auto port = static_cast<PortId>(at);
+        const std::string& name = before.ports[at].name;
+        if (after.ports[at].name != name) refuse("the name and place of port " + name);
+        if (owner_of(port, after) != owner_of(port, before)) refuse("the worker of port " + name);
+    }
+}
+
+}  // namespace
+
+Switch::State::State(SwitchSettings initial, std::span<PacketPool* const> pools)
+    : settings{std::move(initial)},
+      mbufs{planned_mbufs(settings)},
+      dataplane{settings, pools},
+      carrier(settings.ports.size(), true),
+      was_up{carrier} {
+    dataplane.macs().set_static({}, settings.fib.macs);
+    install(Nanos::zero());
+}
+
+void Switch::State::install(Nanos now) {
+    std::vector<Interfaces::Port> ports;
+    ports.reserve(settings.ports.size());
+    for (const PortSettings& port : settings.ports)
+        ports.push_back({port.name, port.link.mtu, port.attachment});
+    interfaces = std::make_shared<const Interfaces>(ports, settings.fib.vlans);
+    routes = std::make_shared<const RouteTable>(*interfaces, settings.fib.routes);
+    neighbors.configure(settings.fib.neighbors, *interfaces);
+    publish(true, now);
+}
+
+void Switch::State::publish(bool with_settings, Nanos now) {
+    std::vector<bool> up = carrier;
+    for (std::size_t port = 0; port < up.size(); ++port)
+        up[port] = up[port] && settings.ports[port].enabled;
+
+    std::map<NeighborKey, NeighborState> known;
+    for (const auto& [key, entry] : neighbors.entries()) {
+        if (!entry.mac && !entry.failed) continue;
+        NeighborState& state =
+            known.emplace_hint(known.end(), key, NeighborState{entry.mac, entry.failed})->second;
+        if (const Interface& interface = *interfaces->find(key.interface);
+            interface.is_vlan() && entry.mac) {
+            state.port = dataplane.macs().find(MacTable::key_of(*entry.mac, interface.vlan()),
+                                               {now, settings.fib.mac_age});
+        }
+    }
+    dataplane.publish(std::make_shared<const ForwardingTables>(interfaces, routes, known, up),
+                      with_settings ? &settings : nullptr, now);
+    for (std::size_t port = 0; port < up.size(); ++port) {
+        if (!up[port] && was_up[port]) dataplane.macs().forget_port(static_cast<PortId>(port));
+    }
+    was_up = std::move(up);
+}
+
+void Switch::State::record(Event event) {
+    events.push_back(std::move(event));
+    if (events.size() > max_events) events.pop_front();
+    unlogged = std::min(unlogged + 1, events.size());
+}
+
+Switch::Switch(SwitchSettings settings, std::span<PacketPool* const> pools) {
+    if (std::ssize(pools) != settings.workers)
+        throw std::invalid_argument{"a switch needs one pool for each worker"};
+    state_ = std::make_unique<State>(std::move(settings), pools);
+}
+
+Switch::Switch(SwitchSettings settings, PacketPool& pool) {
+    const std::vector<PacketPool*> pools(static_cast<std::size_t>(settings.workers), &pool);
+    state_ = std::make_unique<State>(std::move(settings), pools);
+}
+
+Switch::~Switch() = default;
+
+Worker& Switch::worker(int index) { return state_->dataplane.worker(index); }
+const SwitchSettings& Switch::settings() const { return state_->settings; }
+void Switch::set_worker_call(WorkerCall call) {
+    state_->dataplane.set_worker_call(std::move(call));
+}
+void Switch::call_worker(int worker, const std::function<void()>& job) const {
+    state_->dataplane.call_worker(worker, job);
+}
+void Switch::poll(Nanos now) { state_->poll(now); }
+Nanos Switch::next_deadline() const { return state_->neighbors.next_deadline(); }
+void Switch::record(Event event) { state_->record(std::move(event)); }
+
+void Switch::set_link(PortId port, bool up, Nanos now) {
+    if (state_->carrier.at(port) == up) return;
+    state_->carrier[port] = up;
+    state_->publish(false, now);
+    record({now, up ? "link_up" : "link_down", up ? Severity::info : Severity::warning, port, -1,
+            fmt::format("the link of {} is {}", state_->settings.ports[port].name,
+                        up ? "up" : "down")});
+}
+
+void Switch::apply(SwitchSettings settings, Nanos now) {
+    refuse_what_needs_restart(state_->settings, settings);
+    // A default pool that would now be larger makes do with the mbufs that there are.
+    if (!settings.buffer.packets && planned_mbufs(settings) > state_->mbufs) {
+        settings.buffer.packets = state_->mbufs;
+    }
+    const BufferPlan plan = plan_buffer(settings);
+    if (const std::int64_t needed = std::max(plan.least.packets, plan.total.packets);
+        needed > state_->mbufs) {
+        throw InputError{fmt::format(
+            "these settings need {} mbufs (qos.mbufs), but the switch started with {}; restart it",
+            needed, state_->mbufs)};
+    }
+    if (!plan.is_feasible()) throw InputError{shortfall(plan)};
+    state_->dataplane.macs().set_static(state_->settings.fib.macs, settings.fib.macs);
+    state_->settings = std::move(settings);
+    state_->install(now);
+}
+
+void Switch::set_routes(std::vector<Route> routes, Nanos now) {
+    state_->routes = std::make_shared<const RouteTable>(*state_->interfaces, routes);
+    state_->settings.fib.routes = std::move(routes);
+    state_->publish(false, now);
+}
+
+void Switch::send(PortId port, std::span<const std::uint8_t> frame, std::uint8_t priority) {
+    state_->dataplane.send(port, frame, priority);
+}
+
+std::vector<Event> Switch::take_events() {
+    const auto count = static_cast<std::ptrdiff_t>(std::exchange(state_->unlogged, 0));
+    return {state_->events.end() - count, state_->events.end()};
+}
+
+void Switch::clear_counters(Nanos now) {
+    state_->dataplane.clear_counters(now);
+    state_->events.erase(state_->events.begin(),
+                         state_->events.end() - static_cast<std::ptrdiff_t>(state_->unlogged));
+}
+
+}  // namespace weir

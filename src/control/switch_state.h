@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "neighbor_cache.h"
+#include "weir/base/token_bucket.h"
+#include "weir/control/switch.h"
+#include "weir/dataplane/dataplane.h"
+
+namespace weir {
+
+/// The control thread's own.
+struct Switch::State {
+    State(SwitchSettings initial, std::span<PacketPool* const> pools);
+
+    // switch.cpp
+    /// Builds what follows from `settings`, and hands it all to the workers.
+    void install(Nanos now);
+    /// Joins the routes with the present neighbours and links, for the workers.
+    void publish(bool with_settings, Nanos now);
+    void record(Event event);
+
+    // slow_path.cpp
+    void poll(Nanos now);
+    void handle_notice(const Notice& notice, std::span<const std::uint8_t> bytes, Nanos now);
+    void handle_frame(const Notice& notice, const HostFrame& frame, Nanos now);
+    void ask(const NeighborKey& neighbor, std::optional<MacAddress> known);
+    void record_storm(const Notice& notice);
+    void record_invented(const Notice& notice);
+    [[nodiscard]] const Interface* interface_of(PortId port, const Headers& headers) const;
+    [[nodiscard]] bool has_alternative(const NeighborKey& neighbor) const;
+
+    SwitchSettings settings;
+    std::int64_t mbufs;  ///< In the first buffer plan, for which drivers sized their pools.
+    Dataplane dataplane;
+    std::shared_ptr<const Interfaces> interfaces;
+    std::shared_ptr<const RouteTable> routes;
+    NeighborCache neighbors;
+    std::vector<bool> carrier;  ///< By port, as the driver last told it.
+    std::vector<bool> was_up;   ///< By port, as the workers were last told.
+    std::set<IpAddress> invented;
+    TokenBucket refusal_budget{10ms, 50};
+    TokenBucket failure_log_budget{10s, 8};
+    std::deque<Event> events;
+    std::size_t unlogged = 0;  ///< The latest so many events.
+};
+
+}  // namespace weir

@@ -1,0 +1,204 @@
+// From `ready` into the shared buffer, and on to a queue or to the worker that owns it.
+
+#include <algorithm>
+
+#include "worker_state.h"
+
+namespace weir {
+namespace {
+
+constexpr std::size_t injections_per_step = 32;
+
+/// RoCE in a lossy queue is nearly always a mistake in the DSCP map, so its senders are listed.
+void note_lossy_roce(Tally& tally, const Packet& packet, const Headers& headers) noexcept {
+    if (packet.ip_offset == 0 || packet.has(Packet::extra)) return;
+    const std::uint8_t* bth = roce_header(packet.data, packet.captured, headers);
+    if (bth == nullptr || bth[0] == cnp_opcode) return;
+    ++tally.lossy_roce_packets;
+
+    constexpr std::size_t probes = 4;
+    const std::uint8_t* ip = packet.data + packet.ip_offset;
+    const std::uint8_t* source = ip + (headers.is_v6() ? 8 : 12);
+    const std::uint8_t dscp = dscp_of(ip);
+    const auto low = load<std::uint32_t>(source + (headers.is_v6() ? 12 : 0));
+    const std::size_t first = (low + dscp) * golden_ratio >> 58;
+    for (std::size_t probe = 0; probe < probes; ++probe) {
+        LossyRoce& row = tally.lossy_roce[(first + probe) % tally.lossy_roce.size()];
+        if (row.packets == 0) row = {packet.in_port, source_of(ip), dscp, packet.priority};
+        const bool same_source = headers.is_v6()
+                                     ? row.source == source_of(ip)
+                                     : load<std::uint32_t>(row.source.bytes.data()) == low;
+        if (same_source && row.dscp == dscp && row.port == packet.in_port) {
+            ++row.packets;
+            return;
+        }
+    }
+}
+
+}  // namespace
+
+void WorkerState::admit_ready() noexcept {
+    const std::span<Packet> packets{ready.data(), std::exchange(ready_count, 0)};
+    tell(Observer::routed, [&](Observer& observer) {
+        if (!packets.empty()) observer.on_routed(packets, ready_headers.data(), now);
+    });
+    std::size_t kept = 0;
+    for (std::size_t start = 0, end = 0; start < packets.size(); start = end) {
+        // A run of packets for one account is charged as one, unless it crosses a threshold.
+        const Packet& first = packets[start];
+        std::int64_t bytes = 0;
+        unsigned flags = 0;
+        do {
+            bytes += packets[end].length;
+            flags |= packets[end].flags;
+        } while (++end < packets.size() && packets[end].account == first.account);
+
+        const bool lossless = first.has(Packet::lossless);
+        for (std::size_t at = start; !lossless && at < end; ++at) {
+            note_lossy_roce(tally, packets[at], ready_headers[at]);
+        }
+        const bool from_storm =
+            lossless && (egress[first.in_port].discarding() & priority_bit(first.priority)) != 0;
+        const std::size_t count = end - start;
+        if (kept == start && !from_storm && (flags & Packet::extra) == 0 &&
+            buffer.admit_below_threshold(first.account, {bytes, static_cast<std::int64_t>(count)}))
+            [[likely]] {
+            kept = end;
+            tally.totals.queued += count;
+            continue;
+        }
+        for (Packet& packet : packets.subspan(start, count)) {
+            if (!admit_one(packet)) continue;
+            if (!packet.has(Packet::extra)) ++tally.totals.queued;
+            packets[kept++] = packet;
+        }
+    }
+    enqueue(packets.first(kept));
+    if (handed_to != 0) publish_handoffs();
+}
+
+bool WorkerState::admit_one(Packet& packet) noexcept {
+    const auto refuse = [&](DropReason reason) {
+        packet.flags &= ~Packet::charged;
+        drop(packet, reason);
+        return false;
+    };
+    if (!packet.has(Packet::lossless)) {
+        return buffer.admit_below_threshold(packet.account, room_for(packet)) ||
+               refuse(DropReason::queue_full);
+    }
+    if ((egress[packet.in_port].discarding() & priority_bit(packet.priority)) != 0) {
+        packet.out_port = no_port;  // The storm is at its ingress port, which takes the blame.
+        return refuse(DropReason::watchdog);
+    }
+    if (readmitting && !packet.has(Packet::extra)) {
+        buffer.charge(packet.account, room_for(packet));
+        return true;
+    }
+    switch (buffer.admit_lossless(packet.account, room_for(packet))) {
+        case BufferShare::Lossless::admitted: break;
+        case BufferShare::Lossless::paused: review_pauses(packet.in_port); break;
+        case BufferShare::Lossless::overshoot: packet.flags |= Packet::overshoot; break;
+        case BufferShare::Lossless::refused: return refuse(DropReason::headroom);
+    }
+    return true;
+}
+
+void WorkerState::enqueue(std::span<Packet> packets) noexcept {
+    const bool plain = alone && !is_observed(Observer::queued);
+    EgressPort* const queues = egress;
+    for (Packet& packet : packets) {
+        if (!plain && !ports[packet.out_port].owned) {
+            hand_over(packet);
+            continue;
+        }
+        EgressPort& port = queues[packet.out_port];
+        if (port.is_empty(packet.priority) && !open_queue(packet)) continue;
+        port.enqueue(packet);
+        if (plain) continue;
+        tell(Observer::queued, [&](Observer& observer) {
+            observer.on_queued({&packet, 1}, port.depth(packet.priority), now);
+        });
+    }
+}
+
+/// The queues of a dead link and of a storm are kept empty, so only an empty queue needs these
+/// tests.
+inline bool WorkerState::open_queue(Packet& packet) noexcept {
+    const PortId port = packet.out_port;
+    if (egress[port].timer() <= now) [[unlikely]]
+        run_timers(port);
+    if (!ports[port].up || (egress[port].discarding() & priority_bit(packet.priority)) != 0)
+        [[unlikely]] {
+        drop(packet, ports[port].up ? DropReason::watchdog : DropReason::link_down);
+        return false;
+    }
+    egress[port].open(packet.priority, now);
+    wake(port);
+    return true;
+}
+
+void WorkerState::hand_over(const Packet& packet) noexcept {
+    const std::size_t owner = policy->ports[packet.out_port].owner;
+    Handoff& handoff = shared.handoff(index, owner);
+    if (handoff.spill.empty() && handoff.packets.has_room(1)) {
+        handoff.packets.push(packet);
+    } else {
+        handoff.spill.push(packet, chunks);
+    }
+    handed_to |= std::uint64_t{1} << owner;
+}
+
+void WorkerState::publish_handoffs() noexcept {
+    for (std::uint64_t left = std::exchange(handed_to, 0); left != 0; left &= left - 1) {
+        const auto owner = static_cast<std::size_t>(std::countr_zero(left));
+        Handoff& handoff = shared.handoff(index, owner);
+        for (; !handoff.spill.empty() && handoff.packets.has_room(1); handoff.spill.pop(chunks)) {
+            handoff.packets.push(handoff.spill.front());
+        }
+        handoff.packets.publish();
+        if (!handoff.spill.empty()) handed_to |= std::uint64_t{1} << owner;
+    }
+}
+
+bool WorkerState::collect_handoffs() noexcept {
+    bool any = false;
+    for (std::size_t from = 0; from < shared.worker_count; ++from) {
+        if (from == index) continue;
+        Handoff& handoff = shared.handoff(from, index);
+        // Twice, since the ring may wrap and no pause may wait for the next step.
+        for (int part = 0; part < 2; ++part) {
+            const std::span<Handoff::Pause> pauses = handoff.pauses.peek();
+            if (pauses.empty()) break;
+            for (const Handoff::Pause& pause : pauses) obey_pfc(pause.port, pause.frame);
+            handoff.pauses.pop(pauses.size());
+            any = true;
+        }
+        if (const std::span<Packet> packets = handoff.packets.peek(); !packets.empty()) {
+            enqueue(packets);
+            handoff.packets.pop(packets.size());
+            any = true;
+        }
+    }
+    return any;
+}
+
+bool WorkerState::collect_injections() noexcept {
+    return injections.receive(injections_per_step,
+                              [&](Injection to, std::span<const std::uint8_t> frame) {
+                                  const Packet made = pool.make(frame);
+                                  if (made.data == nullptr) return;
+                                  Packet packet{made.data,
+                                                made.handle,
+                                                made.length,
+                                                made.captured,
+                                                no_port,
+                                                to.port,
+                                                egress_account(to.port, to.priority),
+                                                to.priority,
+                                                Packet::extra | Packet::charged | Packet::judged};
+                                  if (admit_one(packet)) enqueue({&packet, 1});
+                              });
+}
+
+}  // namespace weir

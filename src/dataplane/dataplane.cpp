@@ -1,0 +1,70 @@
+#include "weir/dataplane/dataplane.h"
+
+#include "worker_state.h"
+
+namespace weir {
+
+Dataplane::Dataplane(const SwitchSettings& settings, std::span<PacketPool* const> pools)
+    : shared_{std::make_unique<SharedState>(settings)},
+      default_hash_seed_{identity_hash(settings)} {
+    workers_.reserve(pools.size());
+    for (PacketPool* pool : pools) {
+        workers_.emplace_back(
+            std::make_unique<WorkerState>(*shared_, workers_.size(), settings, *pool));
+    }
+}
+
+Dataplane::~Dataplane() = default;
+
+void Dataplane::call_worker(int worker, const std::function<void()>& job) const {
+    if (worker_call_) return worker_call_(worker, job);
+    job();
+}
+
+void Dataplane::for_each_worker(const std::function<void(WorkerState&)>& job) const {
+    for (std::size_t index = 0; index < workers_.size(); ++index) {
+        call_worker(static_cast<int>(index), [&] { job(workers_[index].state()); });
+    }
+}
+
+void Dataplane::publish(std::shared_ptr<const ForwardingTables> tables,
+                        const SwitchSettings* settings, Nanos now) {
+    auto policy = settings != nullptr
+                      ? std::make_shared<const Policy>(*settings, default_hash_seed_)
+                      : policy_;
+    for_each_worker([&](WorkerState& worker) {
+        worker.now = std::max(worker.now, now);
+        worker.adopt(*policy, *tables);
+    });
+    policy_ = std::move(policy);
+    tables_ = std::move(tables);
+}
+
+MacTable& Dataplane::macs() const { return shared_->macs; }
+
+void Dataplane::read_notices(
+    const std::function<void(const Notice&, std::span<std::uint8_t>)>& visit) {
+    constexpr std::size_t per_worker = 1024;
+    for (Worker& worker : workers_) worker.state().notices.receive(per_worker, visit);
+}
+
+void Dataplane::send(PortId port, std::span<const std::uint8_t> frame, std::uint8_t priority) {
+    workers_[policy_->ports.at(port).owner].state().injections.send({port, priority}, frame);
+}
+
+void Dataplane::give_up_on(const NeighborKey& neighbor, Nanos now) {
+    for_each_worker([&](WorkerState& worker) {
+        worker.now = std::max(worker.now, now);
+        worker.give_up_on(neighbor);
+    });
+}
+
+void Dataplane::clear_counters(Nanos now) {
+    for_each_worker([&](WorkerState& worker) {
+        worker.now = std::max(worker.now, now);
+        worker.clear_counters();
+    });
+    shared_->buffer.clear_peaks();
+}
+
+}  // namespace weir

@@ -1,0 +1,411 @@
+// From a received frame to a packet in `ready`: parse, classify, look up, choose a path, rewrite.
+
+#include <cstring>
+
+#include "worker_state.h"
+
+namespace weir {
+namespace {
+
+constexpr std::uint16_t vlan_mask = 0xfff;
+constexpr int pcp_shift = 13;
+
+/// A frame that has been parsed and classified. It is passed by value, to stay in registers.
+struct Arrival {
+    Packet& packet;
+    Headers headers;
+    std::uint8_t priority;
+    std::uint8_t ip_offset;
+    PriorityMask lossless;  ///< Of its ingress port.
+
+    /// For the paths that take the packet alone.
+    [[nodiscard]] Packet& settled() const noexcept {
+        packet.priority = priority;
+        packet.ip_offset = ip_offset;
+        return packet;
+    }
+};
+
+[[gnu::always_inline]] inline std::uint8_t classify(const Classifier& classifier,
+                                                    const std::uint8_t* frame,
+                                                    const Headers& headers, bool has_ip) noexcept {
+    if (headers.is_tagged() && (classifier.trust == Classifier::Trust::pcp || !has_ip)) {
+        return classifier.pcp[headers.tag >> pcp_shift];
+    }
+    return has_ip ? classifier.dscp[dscp_of(frame + headers.l3)] : 0;
+}
+
+[[gnu::always_inline]] inline void emit(WorkerState& worker, const Arrival& arrival,
+                                        PortId out_port) noexcept {
+    if (worker.ready_count == max_burst) [[unlikely]]
+        worker.admit_ready();
+    const std::size_t at = worker.ready_count++;
+    const bool lossless = (arrival.lossless >> arrival.priority & 1) != 0;
+    const PortId in_port = arrival.packet.in_port;
+    const std::uint8_t flags = arrival.packet.flags;
+    Packet& packet = worker.ready[at] = arrival.packet;
+    packet.out_port = out_port;
+    packet.account = lossless ? ingress_account(in_port, arrival.priority)
+                              : egress_account(out_port, arrival.priority);
+    packet.priority = arrival.priority;
+    packet.flags = flags | Packet::charged | (lossless ? Packet::lossless : 0);
+    packet.ip_offset = arrival.ip_offset;
+    worker.ready_headers[at] = arrival.headers;
+}
+
+/// Moves the Ethernet addresses, to open or close the room for a tag.
+void resize_l2_header(Arrival& arrival, int growth) noexcept {
+    Packet& packet = arrival.packet;
+    std::memmove(packet.data - growth, packet.data, 12);
+    packet.data -= growth;
+    packet.length += static_cast<std::uint32_t>(growth);
+    packet.captured = static_cast<std::uint16_t>(packet.captured + growth);
+    arrival.headers.l3 = static_cast<std::uint8_t>(arrival.headers.l3 + growth);
+    if (arrival.headers.l4 != 0)
+        arrival.headers.l4 = static_cast<std::uint16_t>(arrival.headers.l4 + growth);
+    if (arrival.ip_offset != 0) arrival.ip_offset = arrival.headers.l3;
+}
+
+void strip_tag(Arrival& arrival) noexcept {
+    if (!arrival.headers.is_tagged()) return;
+    resize_l2_header(arrival, -static_cast<int>(vlan_tag_size));
+    arrival.headers.tag = 0;
+}
+
+/// A frame that has a tag keeps its priority bits; a new tag carries the packet's priority.
+void set_tag(Arrival& arrival, VlanId vlan) noexcept {
+    if (!arrival.headers.is_tagged()) {
+        resize_l2_header(arrival, vlan_tag_size);
+        store_be16(arrival.packet.data + 12, ether_type::vlan);
+        arrival.headers.tag = static_cast<std::uint16_t>(arrival.priority << pcp_shift);
+    }
+    arrival.headers.tag = static_cast<std::uint16_t>((arrival.headers.tag & ~vlan_mask) | vlan);
+    store_be16(arrival.packet.data + ethernet_size, arrival.headers.tag);
+}
+
+[[gnu::always_inline]] inline void emit_in_domain(WorkerState& worker, Arrival arrival,
+                                                  const Domain& domain, PortId port) noexcept {
+    if (arrival.packet.length - arrival.headers.l3 > worker.policy->ports[port].mtu) [[unlikely]] {
+        arrival.packet.out_port = port;
+        return worker.drop(arrival.settled(), DropReason::mtu_exceeded);
+    }
+    if (domain.tagged[port]) {
+        set_tag(arrival, domain.id);
+    } else if (domain.id != transparent_domain) {
+        strip_tag(arrival);
+    }
+    emit(worker, arrival, port);
+}
+
+/// The last port takes the packet itself, and those before it copies.
+/// Returns false, leaving the packet to the caller, if there is no port to take it.
+[[gnu::noinline]] bool flood(WorkerState& worker, Arrival arrival, const Domain& domain,
+                             PortId except) noexcept {
+    PortId previous = no_port;
+    for (const PortId port : domain.ports) {
+        if (port == except || !worker.ports[port].up) continue;
+        if (const PortId target = std::exchange(previous, port); target != no_port) {
+            const Packet made = worker.pool.copy(arrival.packet);
+            if (made.data == nullptr) {
+                ++worker.port_tallies[target].queue_drops[arrival.priority];
+                continue;
+            }
+            Packet copy{made.data, made.handle, made.length, made.captured, arrival.packet.in_port,
+                        no_port};
+            copy.flags = Packet::extra;
+            emit_in_domain(
+                worker,
+                {copy, arrival.headers, arrival.priority, arrival.ip_offset, arrival.lossless},
+                domain, target);
+        }
+    }
+    if (previous != no_port) emit_in_domain(worker, arrival, domain, previous);
+    return previous != no_port;
+}
+
+/// For a frame whose destination is not known to lie behind a port other than `except`.
+[[gnu::noinline]] void forward_unknown(WorkerState& worker, Arrival arrival, const Domain& domain,
+                                       PortId except, PortId found) noexcept {
+    const PortId fallback = worker.policy->unknown_port;
+    if (fallback != no_port && fallback != except && domain.members[fallback]) {
+        return emit_in_domain(worker, arrival, domain, fallback);
+    }
+    if (found != no_port || !flood(worker, arrival, domain, except)) {
+        const bool alone = found != no_port || domain.ports.size() <= 1;
+        worker.drop(arrival.settled(), alone ? DropReason::same_port : DropReason::link_down);
+    }
+}
+
+[[gnu::always_inline]] inline void forward_in_domain(WorkerState& worker, Arrival arrival,
+                                                     const Domain& domain, PortId except,
+                                                     MacTable::Clock clock) noexcept {
+    const std::uint64_t key = MacTable::key_of(load_mac(arrival.packet.data), domain.id);
+    PortId port = worker.shared.macs.find(key, clock);
+    if (port != no_port && !domain.members[port]) port = no_port;  // Learned before a reload.
+    if (port == no_port || port == except) [[unlikely]] {
+        return forward_unknown(worker, arrival, domain, except, port);
+    }
+    emit_in_domain(worker, arrival, domain, port);
+}
+
+[[gnu::always_inline]] inline void rewrite(const Arrival& arrival, const Hop& hop) noexcept {
+    store(arrival.packet.data, hop.macs);
+    count_hop(arrival.packet.data + arrival.headers.l3, arrival.headers.is_v6());
+}
+
+Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
+    return {packet, headers_of(packet), packet.priority, packet.ip_offset,
+            worker.policy->ports[packet.in_port].lossless};
+}
+
+/// Every way out of the router but the plain one: an untagged packet that fits a routed port.
+[[gnu::noinline]] void forward_with_care(WorkerState& worker, Arrival arrival, Hop hop) noexcept {
+    Packet& packet = arrival.settled();
+    const std::uint8_t* ip = packet.data + arrival.headers.l3;
+    const Interface& interface = *worker.tables->interfaces().find(hop.interface);
+    const bool too_big = ip_length(ip) > hop.mtu;
+    if (too_big &&
+        (arrival.headers.is_v6() || (ip[6] & 0x40) != 0 || packet.captured < packet.length)) {
+        if (!interface.is_vlan()) packet.out_port = hop.port;
+        return worker.reject(packet, DropReason::mtu_exceeded, Notice::Kind::too_big, hop.mtu);
+    }
+    if (hop.state == Hop::State::unresolved) {
+        const NeighborKey neighbor{hop.interface, hop.ip != nullptr ? *hop.ip : destination_of(ip)};
+        if (!interface.is_vlan() && !worker.ports[hop.port].up) {
+            packet.out_port = hop.port;
+            return worker.drop(packet, DropReason::link_down);
+        }
+        if (!worker.policy->offline) return worker.wait_for(neighbor, packet);
+        worker.report_invented(neighbor);
+        store(hop.macs.data(), invented_mac(neighbor.ip).bytes);
+        hop.state = interface.is_vlan() ? Hop::State::on_vlan : Hop::State::on_port;
+    }
+    if (too_big) {
+        const auto forward = [](WorkerState& state, Packet& piece, const Hop& way) {
+            forward_with_care(state, recall(state, piece), way);
+        };
+        return worker.fragment(packet, arrival.headers, hop.mtu, forward, hop);
+    }
+    rewrite(arrival, hop);
+    if (!interface.is_vlan()) {
+        strip_tag(arrival);
+        return emit(worker, arrival, hop.port);
+    }
+    forward_in_domain(worker, arrival, *worker.tables->interfaces().domain(interface.vlan()),
+                      no_port, {worker.now, worker.policy->mac_age});
+}
+
+/// For a packet that the router will not pass on.
+[[gnu::noinline]] void turn_away(WorkerState& worker, Arrival arrival, RouteKind kind) noexcept {
+    Packet& packet = arrival.settled();
+    if (kind == RouteKind::local) return worker.take_for_switch(packet, arrival.headers);
+    if (kind == RouteKind::multicast) return worker.drop(packet, DropReason::not_routable);
+    if (kind == RouteKind::martian ||
+        has_martian_source(packet.data + arrival.headers.l3, arrival.headers.is_v6())) {
+        return worker.drop(packet, DropReason::martian);
+    }
+    switch (kind) {
+        case RouteKind::discard: return worker.drop(packet, DropReason::discard_route);
+        case RouteKind::no_route:
+            return worker.reject(packet, DropReason::no_route, Notice::Kind::no_route);
+        case RouteKind::link_down:
+            return worker.reject(packet, DropReason::link_down, Notice::Kind::no_route);
+        default: return worker.reject(packet, DropReason::ttl_expired, Notice::Kind::ttl_expired);
+    }
+}
+
+/// Routes a valid IP packet. The family is a template parameter so that its tests fold away.
+template <bool IsV6>
+[[gnu::always_inline]] inline void route_family(WorkerState& worker, const ForwardingTables& tables,
+                                                Arrival arrival) noexcept {
+    arrival.headers.type = IsV6 ? ether_type::ipv6 : ether_type::ipv4;
+    const std::uint8_t* ip = arrival.packet.data + arrival.headers.l3;
+    const std::uint8_t* destination = ip + (IsV6 ? 24 : 16);
+    const Group& group = tables.route(destination, IsV6);
+    if (group.kind > RouteKind::connected || ip[IsV6 ? 7 : 8] <= 1 || has_martian_source(ip, IsV6))
+        [[unlikely]] {
+        return turn_away(worker, arrival, group.kind);
+    }
+    const Hop& hop = group.hop_count > 1    ? worker.balancer.choose(group, arrival.packet,
+                                                                     arrival.headers, worker.now)
+                     : group.hop_count == 1 ? *group.hops
+                                            : tables.neighbor(group, destination, IsV6);
+    if (hop.state != Hop::State::on_port || arrival.headers.is_tagged() ||
+        arrival.packet.length - arrival.headers.l3 > hop.mtu) [[unlikely]] {
+        return forward_with_care(worker, arrival, hop);
+    }
+    const PortId port = hop.port;
+    rewrite(arrival, hop);
+    emit(worker, arrival, port);
+}
+
+[[gnu::noinline]] void route(WorkerState& worker, Arrival arrival) noexcept {
+    if (arrival.headers.is_v6()) return route_family<true>(worker, *worker.tables, arrival);
+    route_family<false>(worker, *worker.tables, arrival);
+}
+
+/// For a unicast frame addressed to the router.
+void enter_router(WorkerState& worker, Arrival arrival, Parsed parsed) noexcept {
+    const Headers& headers = arrival.headers;
+    if (headers.l3 > ethernet_size + vlan_tag_size)
+        return worker.drop(arrival.settled(), DropReason::vlan);
+    if (headers.type == ether_type::arp) return worker.take_for_switch(arrival.settled(), headers);
+    if (!headers.is_ip()) return worker.drop(arrival.settled(), DropReason::not_routable);
+    if (parsed != Parsed::ok) return worker.drop(arrival.settled(), DropReason::malformed);
+    route(worker, arrival);
+}
+
+/// A bridge never forwards 01:80:c2:00:00:00 to 0f, nor MAC control frames.
+bool is_link_local(const Packet& packet, const Headers& headers) noexcept {
+    return (load_mac(packet.data) & 0xf0ff'ffff'ffff) == 0xc28001 ||
+           headers.type == ether_type::mac_control;
+}
+
+/// Disposes of frames that no kind of port forwards. Returns whether the frame goes on.
+[[gnu::always_inline]] inline bool screen(WorkerState& worker, const PortPolicy& port,
+                                          Packet& packet, const Headers& headers,
+                                          Parsed parsed) noexcept {
+    if (parsed == Parsed::runt) [[unlikely]] {
+        worker.drop(packet, DropReason::malformed);
+    } else if (packet.length - headers.l3 > port.mtu) [[unlikely]] {
+        worker.drop(packet, DropReason::oversize);
+    } else if (is_link_local(packet, headers)) [[unlikely]] {
+        worker.take_link_local(packet);
+    } else {
+        return true;
+    }
+    return false;
+}
+
+[[gnu::always_inline]] inline Arrival arrive(const PortPolicy& port, Packet& packet,
+                                             const Headers& headers, Parsed parsed) noexcept {
+    const bool has_ip = headers.is_ip() && parsed != Parsed::bad_ip;
+    return {packet, headers, classify(port.classifier, packet.data, headers, has_ip),
+            has_ip ? headers.l3 : std::uint8_t{0}, port.lossless};
+}
+
+[[gnu::noinline]] void receive_at_router(WorkerState& worker, const PortPolicy& port,
+                                         Packet& packet, Headers headers, Parsed parsed) noexcept {
+    if (!screen(worker, port, packet, headers, parsed)) return;
+    const Arrival arrival = arrive(port, packet, headers, parsed);
+    const std::uint64_t destination = load_mac(packet.data);
+    if ((headers.tag & vlan_mask) != 0) return worker.drop(arrival.settled(), DropReason::vlan);
+    if ((destination & 1) != 0) {
+        if (is_neighbor_protocol(packet, headers)) return worker.take_for_switch(packet, headers);
+        return worker.drop(arrival.settled(), DropReason::not_routable);
+    }
+    if (destination != port.mac && !worker.policy->offline) {
+        return worker.drop(arrival.settled(), DropReason::not_for_router);
+    }
+    enter_router(worker, arrival, parsed);
+}
+
+void receive_routed(WorkerState& worker, const PortPolicy& port, std::span<Packet> burst) noexcept {
+    const ForwardingTables& tables = *worker.tables;
+    // Offline, only the multicast bit of the destination has to match.
+    const std::uint64_t mac_mask = worker.policy->offline ? 1 : 0xffff'ffff'ffff;
+    for (Packet& packet : burst) {
+        Headers headers{};
+        const Parsed parsed = parse_headers(packet.data, packet.captured, packet.length, headers);
+        // The usual frame passes every test in receive_at_router(), so it can skip them.
+        const bool is_usual = parsed == Parsed::ok && headers.type == ether_type::ipv4 &&
+                              !headers.is_tagged() &&
+                              ((load<std::uint64_t>(packet.data) ^ port.mac) & mac_mask) == 0 &&
+                              packet.length - ethernet_size <= port.mtu;
+        if (is_usual) [[likely]] {
+            headers.l3 = ethernet_size;
+            route_family<false>(worker, tables, arrive(port, packet, headers, Parsed::ok));
+        } else {
+            receive_at_router(worker, port, packet, headers, parsed);
+        }
+    }
+}
+
+const Domain* domain_of(const WorkerState& worker, const PortPolicy& port, const Packet& packet,
+                        const Headers& headers) noexcept {
+    const Interfaces& interfaces = worker.tables->interfaces();
+    if (port.kind == Attachment::Kind::transparent) return interfaces.domain(transparent_domain);
+    const VlanId tagged = headers.tag & vlan_mask;  // VLAN 0 carries only a priority.
+    const VlanId vlan = tagged != 0 ? tagged : port.untagged_vlan;
+    const Domain* domain = vlan != 0 ? interfaces.domain(vlan) : nullptr;
+    return domain != nullptr && domain->members[packet.in_port] ? domain : nullptr;
+}
+
+/// A VLAN's router needs a copy of broadcast ARP and multicast ND.
+[[gnu::noinline]] void flood_with_router(WorkerState& worker, Arrival arrival,
+                                         const Domain& domain) noexcept {
+    Packet& packet = arrival.settled();
+    const bool delivered = worker.copy_to_control(packet, arrival.headers);
+    if (flood(worker, arrival, domain, packet.in_port)) return;
+    if (delivered) return worker.consume(packet);
+    worker.drop(packet, DropReason::control_policed);
+}
+
+void receive_bridged(WorkerState& worker, const PortPolicy& port,
+                     std::span<Packet> burst) noexcept {
+    const MacTable::Clock clock{worker.now, worker.policy->mac_age};
+    for (Packet& packet : burst) {
+        Headers headers{};
+        const Parsed parsed = parse_headers(packet.data, packet.captured, packet.length, headers);
+        if (!screen(worker, port, packet, headers, parsed)) continue;
+        const Arrival arrival = arrive(port, packet, headers, parsed);
+        const Domain* domain = domain_of(worker, port, packet, headers);
+        if (domain == nullptr) [[unlikely]] {
+            worker.drop(arrival.settled(), DropReason::vlan);
+            continue;
+        }
+        const std::uint64_t destination = load_mac(packet.data), source = load_mac(packet.data + 6);
+        if ((source & 1) == 0) [[likely]] {
+            worker.shared.macs.learn(MacTable::key_of(source, domain->id), packet.in_port, clock);
+        } else if (!worker.policy->offline) {  // Mirror ports put time stamps there.
+            worker.drop(arrival.settled(), DropReason::bad_source_mac);
+            continue;
+        }
+        if (destination == domain->router_mac) {
+            enter_router(worker, arrival, parsed);
+        } else if ((destination & 1) != 0 && domain->router_mac != Domain::no_router &&
+                   is_neighbor_protocol(packet, Headers{headers})) [[unlikely]] {
+            flood_with_router(worker, arrival, *domain);
+        } else {
+            forward_in_domain(worker, arrival, *domain, packet.in_port, clock);
+        }
+    }
+}
+
+}  // namespace
+
+void WorkerState::receive(PortId port, std::span<Packet> burst) noexcept {
+    std::uint64_t bytes = 0;
+    for (Packet& packet : burst) {
+        __builtin_prefetch(packet.data, 1);  // Overlap the cache misses.
+        packet.in_port = port;
+        packet.out_port = no_port;
+        bytes += packet.length;
+    }
+    PortLocal& local = ports[port];
+    local.rx_packets += burst.size();
+    local.rx_bytes += bytes;
+    tally.totals.received += burst.size();
+    tell(Observer::received, [&](Observer& observer) { observer.on_received(port, burst, now); });
+    balancer.ranking().advance(now);
+
+    const PortPolicy& port_policy = policy->ports[port];
+    if (!local.up) [[unlikely]] {
+        for (Packet& packet : burst) drop(packet, DropReason::link_down);
+    } else if (port_policy.kind == Attachment::Kind::routed) {
+        receive_routed(*this, port_policy, burst);
+    } else {
+        receive_bridged(*this, port_policy, burst);
+    }
+    admit_ready();
+    empty_bin();
+}
+
+void WorkerState::route_again(Packet& packet) noexcept { route(*this, recall(*this, packet)); }
+
+void Worker::receive(PortId port, std::span<Packet> burst, Nanos now) noexcept {
+    state_->now = now;
+    state_->receive(port, burst);
+}
+
+}  // namespace weir

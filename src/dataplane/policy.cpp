@@ -1,0 +1,46 @@
+#include "policy.h"
+
+#include "weir/fib/interfaces.h"
+
+namespace weir {
+
+Policy::Policy(const SwitchSettings& settings, std::uint64_t hash_seed)
+    : limits{plan_buffer(settings), buffer_ports(settings)},
+      mac_age{settings.fib.mac_age},
+      offline{settings.fib.offline},
+      unknown_port{settings.fib.unknown_port.value_or(no_port)},
+      balance{settings.balance},
+      default_hash_seed{hash_seed} {
+    for (const PortSettings& port : settings.ports) {
+        const int owner = owner_of(static_cast<PortId>(ports.size()), settings);
+        ports.push_back({.mac = mac_word(port.attachment.mac),
+                         .mtu = static_cast<std::uint16_t>(port.link.mtu),
+                         .untagged_vlan = port.attachment.vlan.value_or(0),
+                         .kind = port.attachment.kind,
+                         .lossless = lossless_priorities(port),
+                         .owner = static_cast<std::uint8_t>(owner),
+                         .classifier = port.classifier});
+        egress.push_back(port.egress);
+        links.push_back(port.link);
+        speeds.push_back(port.link.speed);
+    }
+}
+
+std::uint64_t identity_hash(const SwitchSettings& settings) {
+    std::uint64_t hash = 0;
+    const auto mix = [&hash](const auto& bytes) {
+        for (const auto byte : bytes) hash = scramble(hash + static_cast<std::uint8_t>(byte));
+    };
+    // Not the MACs: a port's own differs between `run` and `replay`, and paths must not.
+    mix(settings.name);
+    for (const PortSettings& port : settings.ports) {
+        mix(port.name);
+        for (const Prefix& own : port.attachment.addresses) mix(own.address.bytes);
+    }
+    for (const VlanInterface& vlan : settings.fib.vlans) {
+        for (const Prefix& own : vlan.addresses) mix(own.address.bytes);
+    }
+    return hash;
+}
+
+}  // namespace weir

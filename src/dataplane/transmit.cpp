@@ -1,0 +1,160 @@
+// From the queues to the driver, and the release of what it took.
+
+#include <algorithm>
+
+#include "worker_state.h"
+
+namespace weir {
+
+inline std::span<const Packet> WorkerState::poll_transmit(PortId port, std::size_t limit) noexcept {
+    EgressPort& queues = egress[port];
+    if (queues.timer() <= now) [[unlikely]]
+        run_timers(port);
+    offer_count = 0;
+    offer_wire_bytes = {};
+    if (ports[port].signalling) [[unlikely]]
+        offer_pfc(port);
+    if (offer_count == 0) {
+        offer_count =
+            queues.dequeue({offer.data(), std::min(limit, max_burst)}, offer_wire_bytes, now,
+                           [this](Packet& packet) { drop(packet, DropReason::wred); });
+    }
+    empty_bin();
+    const std::span<const Packet> offered{offer.data(), offer_count};
+    tell(Observer::sent, [&](Observer& observer) {
+        if (!offered.empty()) observer.on_offered(port, offered, now);
+    });
+    return offered;
+}
+
+void WorkerState::offer_pfc(PortId port) noexcept {
+    PfcSender& sender = shared.signals[port].sender;
+    // The threshold moves with other ports' load, so a resume can fall due with no packet here.
+    if (sender.deadline() <= now) review_pauses(port);
+    if (pfc_deadline(port) > now) return;
+    const auto source =
+        MacAddress::at(reinterpret_cast<const std::uint8_t*>(&policy->ports[port].mac));
+    const Packet made = pool.make(write_pfc(sender.frame(), source));
+    if (made.data == nullptr) return;
+    offer[0] = {made.data, made.handle, made.length, made.captured, no_port, port};
+    offer[0].flags = Packet::pfc | Packet::extra;
+    offer_count = 1;
+    offer_wire_bytes = egress[port].link().wire_size(made.length);
+}
+
+Nanos WorkerState::pfc_deadline(PortId port) const noexcept {
+    // It waits for the frame on the wire, but not for a transmit ring: it has its own.
+    const Nanos due = shared.signals[port].sender.deadline();
+    return egress[port].link().transmit_ring > Bytes{0} ? due
+                                                        : std::max(due, egress[port].free_at());
+}
+
+inline Nanos WorkerState::handle_sent(PortId port, std::size_t count) noexcept {
+    EgressPort& queues = egress[port];
+    const std::span<Packet> offered{offer.data(), std::exchange(offer_count, 0)};
+    if (offer[0].has(Packet::pfc)) [[unlikely]] {
+        if (count == 0) {
+            pool.release(offered);
+            return now;
+        }
+        PfcSender& sender = shared.signals[port].sender;
+        sender.handle_sent(queues.link().speed, now);
+        ports[port].signalling = sender.is_active();
+    } else {
+        if (count < offered.size()) [[unlikely]] {
+            offer_wire_bytes = offer_wire_bytes - queues.put_back(offered.subspan(count));
+        }
+        release_sent(offered.first(count));
+    }
+    if (is_observed(Observer::sent)) [[unlikely]]
+        report_depths(port, count);
+    return queues.occupy(offer_wire_bytes, now);
+}
+
+inline void WorkerState::release_sent(std::span<Packet> packets) noexcept {
+    std::size_t counted = packets.size();
+    for (std::size_t start = 0, end = 0; start < packets.size(); start = end) {
+        const AccountId account = packets[start].account;
+        std::int64_t bytes = 0;
+        unsigned flags = 0;
+        do {
+            bytes += packets[end].length;
+            flags |= packets[end].flags;
+        } while (++end < packets.size() && packets[end].account == account);
+        buffer.release(account, {bytes, static_cast<std::int64_t>(end - start)});
+        if ((flags & (Packet::extra | Packet::overshoot)) != 0) [[unlikely]] {
+            for (const Packet& packet : packets.subspan(start, end - start)) {
+                if (packet.has(Packet::extra)) --counted;
+                if (packet.has(Packet::overshoot)) buffer.release_overshoot(room_for(packet));
+            }
+        }
+        if (buffer.is_paused(account)) [[unlikely]]
+            review_pauses(port_of_account(account));
+    }
+    tally.totals.queued -= counted;
+    tally.totals.forwarded += counted;
+}
+
+void WorkerState::report_depths(PortId port, std::size_t sent) noexcept {
+    QueueDepths depths;
+    for (std::size_t priority = 0; priority < priority_count; ++priority) {
+        depths[priority] = egress[port].depth(priority).count;
+    }
+    tell(Observer::sent, [&](Observer& observer) { observer.on_sent(port, sent, depths, now); });
+}
+
+std::span<const Packet> Worker::poll_transmit(PortId port, Nanos now, std::size_t limit) noexcept {
+    state_->now = now;
+    return state_->poll_transmit(port, limit);
+}
+
+Nanos Worker::handle_sent(PortId port, std::size_t count, Nanos now) noexcept {
+    state_->now = now;
+    return state_->handle_sent(port, count);
+}
+
+void Worker::handle_refused(PortId port, Nanos now) noexcept {
+    const Packet first = state_->offer[0];
+    handle_sent(port, 0, now);
+    if (first.has(Packet::pfc)) return;
+    Packet packet = state_->egress[port].remove_first(first.priority);
+    state_->drop(packet, DropReason::tx_error);
+    state_->empty_bin();
+}
+
+Nanos Worker::port_deadline(PortId port) const noexcept {
+    const Nanos deadline = state_->egress[port].next_deadline();
+    if (!state_->ports[port].signalling) [[likely]]
+        return deadline;
+    return std::min(deadline, state_->pfc_deadline(port));
+}
+
+Nanos Worker::next_deadline() const noexcept {
+    Nanos deadline = step_deadline();
+    for (const PortId port : std::span{state_->busy.data(), state_->busy_count}) {
+        deadline = std::min(deadline, port_deadline(port));
+    }
+    return deadline;
+}
+
+PortId Worker::take_woken_port() noexcept {
+    if (state_->woken_count == 0) return no_port;
+    const PortId port = state_->woken[--state_->woken_count];
+    state_->ports[port].woken = false;
+    return port;
+}
+
+std::span<const PortId> Worker::busy_ports() noexcept {
+    WorkerState& state = *state_;
+    std::size_t kept = 0;
+    for (const PortId port : std::span{state.busy.data(), state.busy_count}) {
+        PortLocal& local = state.ports[port];
+        local.busy = local.signalling || !state.egress[port].is_idle();
+        state.busy[kept] = port;
+        kept += local.busy ? 1 : 0;
+    }
+    state.busy_count = kept;
+    return {state.busy.data(), kept};
+}
+
+}  // namespace weir

@@ -1,0 +1,239 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "policy.h"
+#include "spsc_ring.h"
+#include "waiting_room.h"
+#include "weir/balance/balancer.h"
+#include "weir/base/token_bucket.h"
+#include "weir/buffer/pfc_sender.h"
+#include "weir/dataplane/notice.h"
+#include "weir/dataplane/worker.h"
+#include "weir/egress/egress_port.h"
+#include "weir/telemetry/snapshot.h"
+
+namespace weir {
+
+/// What one worker hands to one other, for ports that the other owns.
+struct Handoff {
+    struct Pause {
+        PortId port;
+        PfcFrame frame;
+    };
+    SpscRing<Packet, 1024> packets;
+    SpscRing<Pause, 1024> pauses;  ///< Apart, so that no pause waits behind data.
+    PacketQueue spill;             ///< The sender's: packets for which the ring had no room.
+};
+
+/// The pauses that a port sends.
+struct alignas(64) PortSignals {
+    PfcSender sender;                   ///< The owner's.
+    std::atomic<int> filling_rings{0};  ///< Receive rings that are filling.
+};
+
+/// What all workers reach. Each part says who may touch it.
+struct SharedState {
+    explicit SharedState(const SwitchSettings& settings);
+
+    [[nodiscard]] Handoff& handoff(std::size_t from, std::size_t to) noexcept {
+        return handoffs[from * worker_count + to];
+    }
+
+    std::size_t worker_count;
+    std::vector<EgressPort> egress;
+    std::vector<PortSignals> signals;
+    std::vector<Handoff> handoffs;
+    /// By worker: another has asked it to review its ports' pauses.
+    std::vector<std::atomic<bool>> review_asked;
+    MacTable macs;
+    SharedBuffer buffer;
+};
+
+/// One worker's often-used facts about a port.
+struct alignas(32) PortLocal {
+    std::uint64_t rx_packets = 0, rx_bytes = 0;
+    bool up = true;
+    bool owned = false;
+    bool signalling = false;           ///< Its PfcSender is active.
+    bool busy = false, woken = false;  ///< It is in that list.
+    bool ring_filling = false;
+};
+
+/// One worker's rarely used counters for a port.
+struct PortTally {
+    DropCounts drops{};
+    std::array<std::uint64_t, priority_count> queue_drops{}, storm_drops{}, headroom_drops{};
+    std::uint64_t pfc_frames_rx = 0, pause_rx_ignored = 0;
+};
+
+/// One worker's counters that are not by port.
+struct Tally {
+    struct Sample {
+        Nanos time;
+        Packet packet;  ///< Its length is 0 if there has been none.
+        std::array<std::uint8_t, 128> header;
+    };
+    /// `queued` wraps below zero in a worker that sends more than it receives.
+    Totals totals;
+    std::uint64_t lossy_roce_packets = 0;
+    std::array<LossyRoce, 64> lossy_roce;  ///< Open addressing; free where `packets` is 0.
+    std::array<Sample, drop_reason_count> samples;
+};
+
+/// A frame that the control thread wants sent.
+struct Injection {
+    PortId port;
+    std::uint8_t priority;
+};
+
+/// All that one worker owns. The pipeline's stages are its methods, in a file each.
+struct WorkerState {
+    WorkerState(SharedState& all, std::size_t worker, const SwitchSettings& settings,
+                PacketPool& buffers);
+    WorkerState(const WorkerState&) = delete;
+    ~WorkerState();
+
+    // ingress.cpp: from a received frame to a packet with an egress port.
+    void receive(PortId port, std::span<Packet> burst) noexcept;
+    /// For a packet that has been through it before and waited for a neighbour.
+    void route_again(Packet& packet) noexcept;
+
+    // slow_path.cpp: frames that are for the switch, or need more than a rewrite.
+    void take_link_local(Packet& packet) noexcept;
+    void take_for_switch(Packet& packet, const Headers& headers) noexcept;
+    /// Returns false if the control thread cannot take a copy now.
+    bool copy_to_control(const Packet& packet, const Headers& headers) noexcept;
+    /// Drops a packet that is as it arrived, and asks for an ICMP error.
+    void reject(Packet& packet, DropReason reason, Notice::Kind error,
+                std::uint16_t mtu = 0) noexcept;
+    /// Gives each fragment of an IPv4 packet to `forward`, and releases the original.
+    void fragment(Packet& packet, const Headers& headers, std::size_t mtu,
+                  void (*forward)(WorkerState&, Packet&, const Hop&), const Hop& hop) noexcept;
+    void notify(const Notice& notice) noexcept;
+
+    // waiting_room.cpp
+    void wait_for(const NeighborKey& neighbor, Packet& packet) noexcept;
+    void report_invented(const NeighborKey& neighbor) noexcept;
+    void retry_waiting() noexcept;
+    void expire_waiting() noexcept;
+    void give_up_on(const NeighborKey& neighbor) noexcept;
+    void trim_waiting(WaitingRoom::Entry& entry, std::int64_t keep) noexcept;
+    void tidy_waiting() noexcept;
+
+    // admission.cpp: from `ready` into the buffer and the queues.
+    void admit_ready() noexcept;
+    /// Returns false, having dropped the packet, if there is no room.
+    bool admit_one(Packet& packet) noexcept;
+    void enqueue(std::span<Packet> packets) noexcept;
+    bool open_queue(Packet& packet) noexcept;
+    void hand_over(const Packet& packet) noexcept;
+    void publish_handoffs() noexcept;
+    bool collect_handoffs() noexcept;
+    bool collect_injections() noexcept;
+
+    // pausing.cpp: PFC in both directions, and storms.
+    void obey_pfc(PortId port, const PfcFrame& frame) noexcept;
+    void run_timers(PortId port) noexcept;
+    void handle_storms(PortId port, EgressPort::Storms storms) noexcept;
+    /// Works out which priorities of a port should be paused, or asks its owner to.
+    void review_pauses(PortId port) noexcept;
+    void review_owned_pauses() noexcept;
+
+    // transmit.cpp
+    std::span<const Packet> poll_transmit(PortId port, std::size_t limit) noexcept;
+    void offer_pfc(PortId port) noexcept;
+    [[nodiscard]] Nanos pfc_deadline(PortId port) const noexcept;
+    void release_sent(std::span<Packet> packets) noexcept;
+    Nanos handle_sent(PortId port, std::size_t count) noexcept;
+    void report_depths(PortId port, std::size_t sent) noexcept;
+
+    // disposal.cpp: the ends that a packet can come to, other than being sent.
+    [[gnu::cold]] void drop(Packet& packet, DropReason reason) noexcept;
+    void consume(const Packet& packet) noexcept;
+    void uncharge(Packet& packet) noexcept;
+    void flush_port(PortId port, PriorityMask priorities, DropReason reason) noexcept;
+    void release_bin() noexcept;
+    /// Every call into the worker that can drop a packet ends with this.
+    void empty_bin() noexcept {
+        if (bin_count != 0) [[unlikely]]
+            release_bin();
+    }
+
+    // worker.cpp
+    void adopt(const Policy& new_policy, const ForwardingTables& new_tables) noexcept;
+    void clear_counters() noexcept;
+
+    /// Notes that an owned port has work.
+    void wake(PortId port) noexcept {
+        PortLocal& local = ports[port];
+        if (!local.busy) busy[busy_count++] = port;
+        if (!local.woken) woken[woken_count++] = port;
+        local.busy = local.woken = true;
+    }
+    [[nodiscard]] bool is_observed(Observer::Interest interest) const noexcept {
+        return (interests & interest) != 0;
+    }
+    void tell(Observer::Interest interest, auto&& call) const noexcept {
+        if (!is_observed(interest)) [[likely]]
+            return;
+        for (const auto& [observer, wanted] : observers) {
+            if ((wanted & interest) != 0) call(*observer);
+        }
+    }
+
+    // Ordered by how often they are used, since a simulator's many workers do not fit the cache.
+    Nanos now{};
+    const Policy* policy = nullptr;
+    const ForwardingTables* tables = nullptr;
+    EgressPort* egress;
+    std::size_t ready_count = 0, offer_count = 0, bin_count = 0, busy_count = 0, woken_count = 0;
+    Bytes offer_wire_bytes;
+    unsigned interests = 0;
+    bool alone;
+    bool readmitting = false;     ///< Lossless packets in `ready` had room before they waited.
+    std::uint64_t handed_to = 0;  ///< Workers whose rings hold unpublished or spilled packets.
+    std::vector<PortLocal> ports;
+    std::vector<PortId> busy, woken;  ///< Each has a place for every port.
+    BufferShare buffer;
+    ChunkPool chunks;
+    Balancer balancer;
+    SharedState& shared;
+    std::size_t index;
+    PacketPool& pool;
+    Tally tally{};
+
+    /// Packets that have an egress port and await admission.
+    alignas(64) std::array<Packet, max_burst> ready;
+    std::array<Headers, max_burst> ready_headers;
+    std::array<Packet, max_burst> offer;
+    std::array<Packet, max_burst> bin;  ///< Dropped, and not yet released.
+
+    std::vector<PortTally> port_tallies;
+    std::array<std::pair<Observer*, unsigned>, 4> observers{};
+    WaitingRoom waiting;
+    std::vector<TokenBucket> protocol_budgets;  ///< ARP and ND, by port: no port starves another.
+    TokenBucket local_budget{100us, 256};
+    TokenBucket error_budget{10ms, 50};
+    MessageRing<Notice, max_frame> notices;
+    MessageRing<Injection, max_frame> injections;
+};
+
+inline Room room_for(const Packet& packet) noexcept { return {packet.length, 1}; }
+
+/// The headers of a packet that has been parsed before.
+inline Headers headers_of(const Packet& packet) noexcept {
+    Headers headers{};
+    parse_headers(packet.data, packet.captured, packet.length, headers);
+    return headers;
+}
+
+/// An ARP packet or a neighbour solicitation or advertisement.
+bool is_neighbor_protocol(const Packet& packet, const Headers& headers) noexcept;
+
+}  // namespace weir
