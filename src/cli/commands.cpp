@@ -10,6 +10,18 @@ Argument set_option(std::vector<std::string>& overrides) {
     return {"--set", &overrides, "Override a YAML key; repeatable", "KEY=VALUE"};
 }
 
-std::vector<Command> all_commands() { return {}; }
+std::vector<Command> all_commands() {
+    return {
+        show_command(),
+        why_command(),
+        reload_command(),
+        clear_command(),
+        port_command(),
+        pin_command(),
+        capture_command(),
+        completion_command(),
+        man_command(),
+    };
+}
 
 }  // namespace weir::cli

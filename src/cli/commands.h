@@ -5,5 +5,14 @@
 namespace weir::cli {
 
 // Each is defined in its own NAME_command.cpp.
+Command show_command();
+Command why_command();
+Command reload_command();
+Command clear_command();
+Command port_command();
+Command pin_command();
+Command capture_command();
+Command completion_command();
+Command man_command();
 
 }  // namespace weir::cli

@@ -6,10 +6,17 @@ command_line = static_library('weir_command_line', 'command_line.cpp', 'console.
                  dependency('spdlog', include_type: 'system')])
 
 cli_uses = [
+  api_dep,
+  config_dep,
   control_dep,
 ]
 cli_dep = declare_dependency(
   link_with: [command_line, static_library('weir_cli',
+    'capture_command.cpp',
+    'change_commands.cpp',
     'commands.cpp',
+    'manual_commands.cpp',
+    'remote.cpp',
+    'show_command.cpp',
     include_directories: headers, dependencies: cli_uses, override_options: cold_code)],
   include_directories: headers, dependencies: cli_uses)

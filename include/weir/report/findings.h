@@ -22,5 +22,7 @@ struct Finding {
 
 /// The gravest first. Healthy traffic gives none.
 std::vector<Finding> diagnose(const Report& report);
+/// For people: a numbered paragraph for each.
+std::string findings_text(const std::vector<Finding>& findings);
 
 }  // namespace weir::report

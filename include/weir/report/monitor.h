@@ -28,6 +28,15 @@ public:
                                 std::size_t flow_limit = default_flow_limit) const;
     /// Forgets all flows and bursts.
     void clear();
+    /// Starts afresh whichever part the new settings change.
+    void configure(const TelemetrySettings& settings);
+
+    using FlowVisitor = std::function<void(std::span<const Flow>)>;
+    /// For export: the flows that have changed since the last call, with the differences as their
+    /// counts, a slice at a time.
+    void take_changes(const FlowVisitor& visit);
+    /// The same for flows that have been evicted. Call it often: few are kept.
+    void take_evicted(const FlowVisitor& visit);
 
 private:
     struct State;

@@ -52,18 +52,35 @@ struct BurstReport {
     std::vector<BurstInterval> intervals;
 };
 
+/// The links of an equal-cost group.
+struct PathGroup {
+    Prefix example;  ///< One of the routes that use it.
+    std::vector<PortId> ports;
+    std::vector<std::uint64_t> flows;  ///< On each port; zeros unless the flow table was read.
+};
+
 /// All that is known of one switch at one time. Every output is made from this alone.
 struct Report {
     Snapshot snapshot;
     DriverFacts driver;
     std::optional<FlowReport> flows;
     std::optional<BurstReport> bursts;
+    std::vector<PathGroup> groups;
 };
+
+/// Empty for no_port.
+std::string port_name(const Snapshot& snapshot, PortId port);
+/// One line on a dropped packet: its flow, or else its MAC addresses.
+std::string describe(const DropSample& sample);
 
 /// One JSON document and a newline: the snapshot, with flows, bursts and findings.
 std::string json_text(const Report& report);
 /// For people: what was forwarded, marked, paused and dropped, where and why.
 std::string summary(const Report& report);
+/// In Prometheus's text format.
+std::string metrics_text(const Report& report);
+/// The dashboard that polls a running switch.
+std::string live_page();
 /// The dashboard as one page that needs no other file.
 std::string html_page(const Report& report);
 

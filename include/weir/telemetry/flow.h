@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "weir/base/link.h"
+#include "weir/base/packet.h"
 #include "weir/telemetry/drop_reason.h"
-#include "weir/wire/address.h"
+#include "weir/wire/headers.h"
 
 namespace weir {
 
@@ -21,11 +21,16 @@ struct FlowKey {
 
 /// "10.0.1.2:49152 > 10.0.2.2 qp 17", "10.0.1.2:40000 > 10.0.2.2:5201 tcp".
 std::string to_string(const FlowKey& key);
+/// Of a packet with a valid IP header.
+FlowKey flow_key_of(const Packet& packet, const Headers& headers) noexcept;
+/// Empty unless the packet has a valid IP header.
+std::optional<Headers> ip_headers_of(const Packet& packet) noexcept;
 
 struct Flow {
     FlowKey key;
     PortId in_port = no_port, out_port = no_port;  ///< Of its latest packet, like `priority`.
     std::uint8_t priority = 0;
+    std::uint8_t link_header = 0;  ///< Bytes before the IP header.
     Nanos first{}, last{};
     std::uint64_t packets = 0, bytes = 0;  ///< Drops included.
     std::uint64_t marked = 0, drops = 0;

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/dataplane/settings.h"
+#include "weir/telemetry/settings.h"
+
+namespace weir::report {
+
+/// A setting in force, under the dotted name that it has in a switch file.
+struct Setting {
+    std::string key, value;
+};
+
+struct Change {
+    std::string key;
+    std::optional<std::string> before, after;  ///< Empty: added, or removed.
+};
+
+/// With every preset and default spelt out. What all ports share is listed once.
+std::vector<Setting> list_settings(const SwitchSettings& settings,
+                                   const TelemetrySettings& telemetry);
+std::vector<Change> difference(const std::vector<Setting>& before,
+                               const std::vector<Setting>& after);
+/// "+ key: value", "- key: value" or "~ key: old -> new".
+std::string to_text(const Change& change);
+std::string to_text(const Endpoint& endpoint);
+std::string_view to_text(WatchdogSettings::Action action);
+
+}  // namespace weir::report

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "weir/telemetry/flow.h"
+#include "weir/telemetry/observer.h"
+#include "weir/telemetry/settings.h"
+
+namespace weir {
+
+/// Estimates, from samples, which flows put the most bytes into a queue (Metwally's Space-Saving).
+class HeavyFlows {
+public:
+    static constexpr std::size_t reported = 8;
+
+    void clear() noexcept;
+    void add(const Packet& packet, std::int64_t bytes) noexcept;
+    /// Fills `shares`, heaviest first, and returns how many it used.
+    std::size_t heaviest(std::array<Microburst::Share, reported>& shares) const noexcept;
+    [[nodiscard]] int senders() const noexcept { return static_cast<int>(senders_.count()); }
+
+private:
+    struct Candidate {
+        Microburst::Share share;
+        std::int64_t rank = 0;  ///< Its bytes, plus the rank of the flow that it displaced.
+    };
+    std::array<Candidate, 32> candidates_;
+    std::size_t used_ = 0;
+    std::bitset<max_ports> senders_;
+};
+
+/// Finds the microbursts in one worker's queues. A queue below its `fall` threshold costs one
+/// comparison for each burst of packets; above it, packets are sampled.
+///
+/// Threads: every call comes from that worker. The readers append to vectors in which the caller
+///          has reserved `history` entries, so none allocates.
+class BurstDetector final : public Observer {
+public:
+    static constexpr std::size_t history = 128;
+    static constexpr std::size_t ports_per_read = history / priority_count / 2;
+
+    /// A Microburst of fixed size.
+    struct Record {
+        Microburst burst;  ///< Its `flows` stay empty.
+        std::array<Microburst::Share, HeavyFlows::reported> shares;
+        std::size_t share_count = 0;
+    };
+
+    /// `speeds` is indexed by PortId.
+    BurstDetector(const BurstSettings& settings, std::span<const Rate> speeds);
+
+    [[nodiscard]] std::uint64_t count() const noexcept { return count_; }
+    /// The latest bursts and intervals that have ended.
+    void read_history(std::vector<Record>& records,
+                      std::vector<BurstInterval>& intervals) const noexcept;
+    /// For the queues of `ports_per_read` ports: the deepest burst, the one under way, and the
+    /// interval that is still open.
+    void read_queues(std::size_t first_port, Nanos now, std::vector<Record>& records,
+                     std::vector<BurstInterval>& intervals) const noexcept;
+
+    [[nodiscard]] unsigned interests() const noexcept override { return queued | sent; }
+    void on_queued(std::span<const Packet> packets, Bytes depth, Nanos now) noexcept override;
+    void on_sent(PortId port, std::size_t count, const QueueDepths& depths,
+                 Nanos now) noexcept override;
+
+private:
+    struct Port {
+        Bytes rise, fall;
+        PriorityMask above_fall = 0;
+    };
+    struct Queue {
+        Nanos start = never;  ///< Of the burst under way.
+        std::int64_t peak = 0;
+        std::size_t skip = 0;      ///< Packets before the next sample.
+        std::int64_t weight = 1;   ///< How many packets that sample stands for.
+        std::int64_t samples = 0;  ///< Since it rose above `fall`.
+        HeavyFlows flows;
+        Record deepest;
+        BurstInterval interval;
+    };
+
+    void watch(std::span<const Packet> packets, Bytes depth, Nanos now) noexcept;
+    void sample(Queue& queue, const Port& port, std::span<const Packet> packets) noexcept;
+    void end_burst(std::size_t index, Nanos now) noexcept;
+    [[nodiscard]] Record record_of(std::size_t index, Nanos now) const noexcept;
+
+    Nanos interval_;
+    std::vector<Port> ports_;
+    std::vector<Queue> queues_;  ///< Eight for each port.
+    // Rings, with the number of entries ever written to each.
+    std::vector<Record> latest_;
+    std::vector<BurstInterval> closed_;
+    std::uint64_t count_ = 0, closed_count_ = 0;
+    std::uint64_t jitter_ = 1;
+};
+
+}  // namespace weir

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture.h"
+#include "ipfix_exporter.h"
+#include "weir/api/service.h"
+#include "weir/report/attached.h"
+#include "weir/report/monitor.h"
+#include "weir/report/settings_text.h"
+
+namespace weir::api {
+
+/// All that an operator can do to a running switch, whichever way the request came.
+/// Whatever throws InputError has changed nothing.
+///
+/// Threads: the control thread.
+class Manager {
+public:
+    using Changes = std::vector<report::Change>;
+
+    Manager(Switch& target, ApiSettings api, const TelemetrySettings& telemetry, Driver driver);
+    ~Manager();
+
+    void poll();
+
+    [[nodiscard]] const Switch& target() const { return target_; }
+    [[nodiscard]] Nanos now() const { return driver_.now(); }
+    [[nodiscard]] const ApiSettings& api() const { return api_; }
+    [[nodiscard]] std::vector<std::string> port_names() const;
+    [[nodiscard]] report::Report read(std::size_t flow_limit) const;
+    [[nodiscard]] std::vector<report::Setting> settings() const;
+
+    void clear();
+    Changes reload(bool dry_run);
+    Changes set_port(const std::string& name, bool enabled);
+    /// With no uplink, removes the pin.
+    Changes set_pin(const std::string& ingress, const std::optional<std::string>& uplink);
+    /// The taps are removed once the stream has been destroyed.
+    std::shared_ptr<CaptureStream> start_capture(const CaptureRequest& request,
+                                                 PacketTap::Settings settings);
+
+private:
+    struct Capture {
+        explicit Capture(Switch& target) : taps{target} {}
+        report::Attached<PacketTap> taps;
+        std::weak_ptr<CaptureStream> stream;
+    };
+
+    [[nodiscard]] PortId port_named(const std::string& name) const;
+    Changes apply(SwitchSettings settings, const TelemetrySettings& telemetry,
+                  std::string_view why);
+    void set_telemetry(const TelemetrySettings& telemetry);
+    void start_exporter();
+
+    Switch& target_;
+    ApiSettings api_;
+    TelemetrySettings telemetry_;
+    Driver driver_;
+    Nanos counting_since_;
+    report::Monitor monitor_;
+    std::optional<IpfixExporter> exporter_;
+    std::list<Capture> captures_;
+};
+
+}  // namespace weir::api

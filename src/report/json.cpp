@@ -1,0 +1,336 @@
+// Every JSON document that weir writes about a switch. One file, as the library is slow to compile.
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "weir/report/findings.h"
+#include "weir/report/topics.h"
+
+namespace weir::report {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Builds an object from keys that are known to differ, without searching for each.
+class Object {
+public:
+    template <typename Value>
+    Object& operator()(std::string_view key, const Value& value) {
+        return add(key, Json(value));
+    }
+    template <typename Value>
+    Object& operator()(std::string_view key, const std::optional<Value>& value) {
+        return value ? (*this)(key, *value) : add(key, nullptr);
+    }
+    Object& operator()(std::string_view key, Nanos span) { return add(key, span.count()); }
+    Object& operator()(std::string_view key, Bytes size) { return add(key, size.count); }
+    Object& operator()(std::string_view key, const IpAddress& ip) {
+        return add(key, to_string(ip));
+    }
+    Object& operator()(std::string_view key, const MacAddress& mac) {
+        return add(key, to_string(mac));
+    }
+    [[gnu::noinline]] Object& add(std::string_view key, Json value) {
+        members_.emplace_back(key, std::move(value));
+        return *this;
+    }
+    Json done() {
+        Json::object_t object;
+        object.reserve(members_.size());  // Growing it would copy every value: its keys are const.
+        for (auto& [key, value] : members_) object.emplace_back(std::move(key), std::move(value));
+        return object;
+    }
+
+private:
+    std::vector<std::pair<std::string, Json>> members_;
+};
+
+Json array_of(const auto& items, const auto& convert) {
+    Json array = Json::array();
+    for (const auto& item : items) array.push_back(convert(item));
+    return array;
+}
+
+/// Bytes that are not UTF-8 become U+FFFD.
+std::string dump(const Json& document) {
+    return document.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+Json port_or_null(const Snapshot& snapshot, PortId port) {
+    return port == no_port ? Json{} : Json(port_name(snapshot, port));
+}
+Json priority_or_null(int priority) { return priority < 0 ? Json{} : Json(priority); }
+const char* severity_name(Severity severity) {
+    return severity == Severity::info      ? "info"
+           : severity == Severity::warning ? "warning"
+                                           : "error";
+}
+
+// The chains below read best with related keys on one line.
+// clang-format off
+
+Json drops_json(const DropCounts& drops, bool with_zeros) {
+    Object object;
+    for (std::size_t reason = 0; reason < drop_reason_count; ++reason) {
+        if (drops[reason] == 0 && !with_zeros) continue;
+        object(describe(static_cast<DropReason>(reason)).name, drops[reason]);
+    }
+    return object.done();
+}
+
+Json queue_json(const QueueSnapshot& queue) {
+    const auto& wred = queue.settings.wred;
+    const auto& pfc = queue.buffer.pfc;
+    return Object{}
+        ("tx_packets", queue.tx_packets)("tx_bytes", queue.tx_bytes)("drops", queue.drops)
+        ("ecn_marked", queue.ecn_marked)("already_ce", queue.already_ce)
+        ("depth_bytes", queue.depth_bytes)("peak_bytes", queue.peak_bytes)
+        ("pfc_rx", queue.pfc_rx)("pfc_rx_ignored", queue.pfc_rx_ignored)
+        ("paused_ns", queue.paused)("paused", queue.is_paused)
+        ("pfc_tx", queue.pfc_tx)("xoff_tx", queue.xoff_tx)
+        ("pausing_ns", queue.pausing)("pausing", queue.is_pausing)
+        ("storms", queue.storms)("storms_restored", queue.storms_restored)
+        ("storm_drops", queue.storm_drops)("in_storm", queue.in_storm)
+        ("ingress_bytes", queue.ingress_bytes)("ingress_peak_bytes", queue.ingress_peak_bytes)
+        ("headroom_bytes", queue.headroom_bytes)("headroom_peak_bytes", queue.headroom_peak_bytes)
+        ("headroom_drops", queue.headroom_drops)
+        ("weight", queue.settings.weight)("strict", queue.settings.strict)
+        .add("ecn", !wred ? Json{} : Object{}
+            ("min_bytes", wred->min)("max_bytes", wred->max)("probability", wred->probability).done())
+        .add("pfc", !pfc ? Json{} : Object{}
+            ("xoff_bytes", pfc->xoff)("xon_bytes", pfc->xon)("headroom_bytes", queue.headroom).done())
+        .done();
+}
+
+Json port_json(const PortSnapshot& port, const PortFacts* facts) {
+    Object object, queues;
+    object("up", port.up)("speed_bps", port.link.speed.bits_per_second)("mtu", port.link.mtu)
+        ("worker", port.worker)
+        ("rx_packets", port.rx_packets)("rx_bytes", port.rx_bytes)
+        ("tx_packets", port.tx_packets)("tx_bytes", port.tx_bytes)
+        ("pfc_frames_rx", port.pfc_frames_rx)("pfc_frames_tx", port.pfc_frames_tx)
+        ("pause_rx_ignored", port.pause_rx_ignored)
+        .add("drops", drops_json(port.drops, false));
+    if (facts != nullptr) {
+        object("device", facts->device)("driver", facts->driver)("pfc_mode", facts->pfc_mode)
+            ("offloads", facts->offloads)("missed", facts->missed)("no_mbuf", facts->no_mbuf);
+    }
+    const LinkQuality& quality = port.quality;
+    object.add("quality", Object{}
+        ("band", quality.band)("load", quality.load)("depth_bytes", quality.depth_bytes)
+        ("flowlets", quality.flowlets)("multipath", quality.multipath).done());
+    object.add("watchdog", !port.watchdog ? Json{} : Object{}
+        ("detect_ns", port.watchdog->detect)("restore_ns", port.watchdog->restore)
+        ("action", to_text(port.watchdog->action)).done());
+    for (std::size_t i = 0; i < priority_count; ++i) {
+        queues.add(std::to_string(i), queue_json(port.queues[i]));
+    }
+    return object.add("queues", queues.done()).done();
+}
+
+Json ports_json(const Report& report) {
+    Object ports;
+    for (std::size_t id = 0; id < report.snapshot.ports.size(); ++id) {
+        const PortSnapshot& port = report.snapshot.ports[id];
+        const auto& facts = report.driver.ports;
+        ports.add(port.name, port_json(port, id < facts.size() ? &facts[id] : nullptr));
+    }
+    return ports.done();
+}
+
+Json totals_json(const Report& report) {
+    const Totals& totals = report.snapshot.totals;
+    return Object{}("received", totals.received)("forwarded", totals.forwarded)
+        ("consumed", totals.consumed)("dropped", totals.dropped)("queued", totals.queued)
+        ("lossless_dropped", totals.lossless_dropped).done();
+}
+
+Json buffer_json(const Report& report) {
+    const BufferSnapshot& buffer = report.snapshot.buffer;
+    const auto room = [](Room amount) {
+        return Object{}("bytes", amount.bytes)("packets", amount.packets).done();
+    };
+    return Object{}("total", room(buffer.total))("reserved", room(buffer.reserved))
+        ("headroom", room(buffer.headroom))("shared", room(buffer.shared))
+        ("used", room(buffer.used))("peak", room(buffer.peak)).done();
+}
+
+Json samples_json(const Report& report) {
+    const Snapshot& snapshot = report.snapshot;
+    return array_of(snapshot.drop_samples, [&](const DropSample& sample) {
+        std::string hex;
+        for (const std::uint8_t byte : sample.header) hex += fmt::format("{:02x}", byte);
+        return Object{}("reason", describe(sample.reason).name)("time_ns", sample.time)
+            ("in_port", port_or_null(snapshot, sample.in_port))
+            ("out_port", port_or_null(snapshot, sample.out_port))
+            ("length", sample.length)("packet", describe(sample))("header", hex).done();
+    });
+}
+
+Json lossy_roce_json(const Report& report) {
+    return Object{}("packets", report.snapshot.lossy_roce_packets)
+        .add("sources", array_of(report.snapshot.lossy_roce, [&](const LossyRoce& roce) {
+            return Object{}("port", port_or_null(report.snapshot, roce.port))("source", roce.source)
+                ("dscp", roce.dscp)("queue", roce.priority)("packets", roce.packets).done();
+        })).done();
+}
+
+Object key_object(const FlowKey& key) {
+    return Object{}("flow", to_string(key))("source", key.source)("destination", key.destination)
+        ("protocol", key.protocol)("source_port", key.source_port)
+        ("destination_port", key.destination_port)("qp", key.queue_pair);
+}
+
+Json flows_json(const Report& report) {
+    if (!report.flows) return {};
+    return Object{}("active", report.flows->active)("capacity", report.flows->capacity)
+        ("evictions", report.flows->evictions)
+        .add("largest", array_of(report.flows->largest, [&](const Flow& flow) {
+            return key_object(flow.key)
+                ("in_port", port_or_null(report.snapshot, flow.in_port))
+                ("out_port", port_or_null(report.snapshot, flow.out_port))("queue", flow.priority)
+                ("first_ns", flow.first)("last_ns", flow.last)
+                ("packets", flow.packets)("bytes", flow.bytes)
+                ("ecn_marked", flow.marked)("drops", flow.drops)
+                ("drop_reason", flow.drops > 0 ? Json(describe(flow.drop_reason).name) : Json{})
+                ("largest_burst_bytes", flow.largest_burst)
+                ("psn_gaps", flow.psn_gaps)("retransmitted", flow.retransmitted).done();
+        })).done();
+}
+
+Json bursts_json(const Report& report) {
+    if (!report.bursts) return {};
+    const Snapshot& snapshot = report.snapshot;
+    const auto share_json = [&](const Microburst::Share& share) {
+        return key_object(share.key)("in_port", port_or_null(snapshot, share.in_port))
+            ("bytes", share.bytes).done();
+    };
+    return Object{}("count", report.bursts->count)("interval_ns", report.bursts->interval)
+        .add("latest", array_of(report.bursts->bursts, [&](const Microburst& burst) {
+            return Object{}("port", port_name(snapshot, burst.port))("queue", burst.priority)
+                ("start_ns", burst.start)("duration_ns", burst.duration)("ongoing", burst.ongoing)
+                ("peak_bytes", burst.peak_bytes)("senders", burst.senders)
+                .add("flows", array_of(burst.flows, share_json)).done();
+        }))
+        .add("intervals", array_of(report.bursts->intervals, [&](const BurstInterval& interval) {
+            const auto count = static_cast<std::int64_t>(interval.count);
+            return Object{}("port", port_name(snapshot, interval.port))("queue", interval.priority)
+                ("start_ns", interval.start)("count", count)
+                ("longest_ns", interval.longest)("mean_ns", interval.total_duration / count)
+                ("highest_peak_bytes", interval.highest_peak)
+                ("mean_peak_bytes", interval.total_peak / count).done();
+        })).done();
+}
+
+Json events_json(const Report& report) {
+    return array_of(report.snapshot.events, [&](const Event& event) {
+        return Object{}("time_ns", event.time)("kind", event.kind)
+            ("severity", severity_name(event.severity))
+            ("port", port_or_null(report.snapshot, event.port))
+            ("queue", priority_or_null(event.priority))("text", event.text).done();
+    });
+}
+
+Json workers_json(const Report& report) {
+    return array_of(report.driver.workers, [](const WorkerFacts& worker) {
+        return Object{}("core", worker.core < 0 ? Json{} : Json(worker.core))
+            ("packets", worker.packets)("busy_ns", worker.busy)("elapsed_ns", worker.elapsed)
+            ("longest_stall_ns", worker.longest_stall)("stall_budget_ns", worker.stall_budget)
+            ("late_stalls", worker.late_stalls).done();
+    });
+}
+
+Json findings_json(const Report& report) {
+    return array_of(diagnose(report), [&](const Finding& finding) {
+        return Object{}("kind", finding.kind)("severity", severity_name(finding.severity))
+            ("port", port_or_null(report.snapshot, finding.port))
+            ("queue", priority_or_null(finding.priority))
+            ("text", finding.text)("evidence", finding.evidence)("advice", finding.advice).done();
+    });
+}
+
+/// A key of the snapshot, and the topics that need it besides the snapshot itself.
+struct Part {
+    std::string_view key, topics;
+    Json (*make)(const Report&);
+};
+constexpr auto parts = std::to_array<Part>({
+    {"totals", "ports drops", totals_json},
+    {"drops", "drops", [](const Report& report) { return drops_json(report.snapshot.drops, true); }},
+    {"ports", "ports queues buffers pfc watchdog balance drops workers", ports_json},
+    {"buffer", "buffers", buffer_json},
+    {"balance_mode", "balance", [](const Report& report) { return Json(report.snapshot.balance_mode); }},
+    {"drop_samples", "drops", samples_json},
+    {"lossy_roce", "drops", lossy_roce_json},
+    {"flows", "flows", flows_json},
+    {"bursts", "bursts", bursts_json},
+    {"events", "events", events_json},
+    {"workers", "workers", workers_json},
+    {"findings", "findings", findings_json},
+    {"warnings", "", [](const Report& report) { return Json(report.driver.warnings); }},
+});
+
+}  // namespace
+
+std::string topic_json(std::string_view topic, const Report& report) {
+    const DriverFacts& driver = report.driver;
+    Object document;
+    document("name", report.snapshot.name)("driver", driver.kind)("time_ns", report.snapshot.time)
+        ("start_ns", driver.start)("unix_epoch_ns", driver.unix_epoch);
+    for (const Part& part : parts) {
+        if (topic == "snapshot" || part.topics.find(topic) != part.topics.npos) {
+            document.add(part.key, part.make(report));
+        }
+    }
+    if (topic == "snapshot" && !driver.counters.empty()) {
+        Object counters;
+        for (const auto& [key, value] : driver.counters) counters(key, value);
+        document.add(driver.kind, counters.done());
+    }
+    return dump(document.done());
+}
+
+std::string json_text(const Report& report) { return topic_json("snapshot", report); }
+
+std::string routes_json(const std::vector<RouteRow>& routes) {
+    const auto hop_json = [](const RouteRow::Hop& hop) {
+        return Object{}("ip", hop.ip)("interface", hop.interface)("weight", hop.weight)
+            ("backup", hop.backup)("usable", hop.usable).done();
+    };
+    return dump(Object{}.add("routes", array_of(routes, [&](const RouteRow& route) {
+        return Object{}("to", to_string(route.to)).add("via", array_of(route.via, hop_json)).done();
+    })).done());
+}
+
+std::string neighbors_json(const std::vector<NeighborRow>& neighbors) {
+    return dump(Object{}.add("neighbors", array_of(neighbors, [](const NeighborRow& row) {
+        return Object{}("ip", row.ip)("mac", row.mac)("interface", row.interface)
+            ("state", row.state).done();
+    })).done());
+}
+
+std::string macs_json(const std::vector<MacRow>& macs, const std::vector<std::string>& port_names) {
+    return dump(Object{}.add("macs", array_of(macs, [&](const MacRow& row) {
+        return Object{}("mac", row.mac)("vlan", row.vlan)("port", port_names.at(row.port))
+            ("age_ns", row.age).done();
+    })).done());
+}
+
+std::string config_json(const std::vector<Setting>& settings) {
+    return dump(Object{}.add("config", array_of(settings, [](const Setting& setting) {
+        return Object{}("key", setting.key)("value", setting.value).done();
+    })).done());
+}
+
+std::string changes_json(const std::vector<Change>& changes) {
+    return dump(Object{}.add("changes", array_of(changes, [](const Change& change) {
+        return Object{}("key", change.key)("before", change.before)("after", change.after).done();
+    })).done());
+}
+
+// clang-format on
+
+std::string error_json(std::string_view text) { return dump(Object{}("error", text).done()); }
+
+}  // namespace weir::report

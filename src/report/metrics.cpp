@@ -1,0 +1,174 @@
+#include <fmt/core.h>
+
+#include <map>
+
+#include "weir/report/findings.h"
+#include "weir/report/report.h"
+#include "weir/report/table.h"
+
+namespace weir::report {
+namespace {
+
+std::string label(std::string_view name, std::string_view value) {
+    std::string text = std::string{name} + "=\"";
+    for (const char c : valid_utf8(value)) {
+        if (c == '\\' || c == '"' || c == '\n') text += '\\';
+        text += c == '\n' ? 'n' : c;
+    }
+    return text + '"';
+}
+
+/// Collects samples in any order and writes each family together, as the format demands.
+class Exposition {
+public:
+    /// Applies to the samples that follow.
+    void set_labels(std::string labels) { labels_ = std::move(labels); }
+
+    /// A name that ends in "_total" is a counter's; any other is a gauge's.
+    void add(std::string_view name, std::string_view help, auto value) {
+        add_text(name, help, number_text(value));
+    }
+
+    [[nodiscard]] std::string text() const {
+        std::string text;
+        for (const auto& family : families_) text += family.second;
+        return text;
+    }
+
+private:
+    static std::string number_text(std::integral auto value) { return std::to_string(value); }
+    static std::string number_text(double value) { return fmt::format("{}", value); }
+    static std::string number_text(Bytes size) { return number_text(size.count); }
+    static std::string number_text(Nanos span) {
+        return number_text(std::chrono::duration<double>{span}.count());
+    }
+
+    void add_text(std::string_view name, std::string_view help, const std::string& value) {
+        std::string& family = families_[name];
+        if (family.empty()) {
+            family = fmt::format("# HELP weir_{0} {1}\n# TYPE weir_{0} {2}\n", name, help,
+                                 name.ends_with("_total") ? "counter" : "gauge");
+        }
+        family.append("weir_").append(name);
+        if (!labels_.empty()) family.append("{").append(labels_).append("}");
+        family.append(" ").append(value).append("\n");
+    }
+
+    std::map<std::string_view, std::string> families_;
+    std::string labels_;
+};
+
+void expose_switch(const Report& report, Exposition& out) {
+    const Snapshot& snapshot = report.snapshot;
+    const Totals& totals = snapshot.totals;
+    out.set_labels(label("name", snapshot.name) + ',' +
+                   label("balance_mode", snapshot.balance_mode));
+    out.add("info", "The switch's name and balancing mode.", 1);
+    out.set_labels("");
+    out.add("received_packets_total", "Frames received on all ports.", totals.received);
+    out.add("forwarded_packets_total", "Frames forwarded.", totals.forwarded);
+    out.add("consumed_packets_total", "Frames that weir itself took.", totals.consumed);
+    out.add("lossless_dropped_packets_total", "Lossless frames lost for want of room.",
+            totals.lossless_dropped);
+    out.add("queued_packets", "Frames waiting to leave.", totals.queued);
+    out.add("lossy_roce_packets_total", "RoCE packets classified into a lossy queue.",
+            snapshot.lossy_roce_packets);
+    out.add("buffer_size_bytes", "The packet buffer.", snapshot.buffer.total.bytes);
+    out.add("buffer_used_bytes", "Buffer in use.", snapshot.buffer.used.bytes);
+    out.add("buffer_peak_bytes", "The most buffer used at once.", snapshot.buffer.peak.bytes);
+    if (report.bursts) out.add("microbursts_total", "Microbursts ended.", report.bursts->count);
+    if (report.flows) {
+        out.add("flow_table_entries", "Flows in the table.", report.flows->active);
+        out.add("flow_table_evictions_total", "Flows evicted.", report.flows->evictions);
+    }
+    for (std::size_t reason = 0; reason < drop_reason_count; ++reason) {
+        out.set_labels(label("reason", describe(static_cast<DropReason>(reason)).name));
+        out.add("dropped_packets_total", "Frames dropped.", snapshot.drops[reason]);
+    }
+}
+
+void expose_queue(const QueueSnapshot& queue, Exposition& out) {
+    out.add("queue_tx_packets_total", "Frames sent from the queue.", queue.tx_packets);
+    out.add("queue_tx_bytes_total", "Bytes sent from the queue.", queue.tx_bytes);
+    out.add("queue_dropped_packets_total", "Frames dropped on the way to the queue.", queue.drops);
+    out.add("queue_ecn_marked_packets_total", "Packets that weir marked CE.", queue.ecn_marked);
+    out.add("queue_depth_bytes", "Present depth.", queue.depth_bytes);
+    out.add("queue_peak_bytes", "Greatest depth.", queue.peak_bytes);
+    if (const auto& wred = queue.settings.wred) {
+        out.add("queue_ecn_min_bytes", "The depth at which marking starts.", wred->min);
+        out.add("queue_ecn_max_bytes", "The depth above which all is marked.", wred->max);
+    }
+    if (!queue.buffer.pfc) return;
+    out.add("pfc_rx_frames_total", "PFC frames received for the priority.", queue.pfc_rx);
+    out.add("pfc_tx_frames_total", "PFC frames sent for the priority.", queue.pfc_tx);
+    out.add("pfc_paused_seconds_total", "Time for which the peer paused weir.", queue.paused);
+    out.add("pfc_pausing_seconds_total", "Time for which weir paused the peer.", queue.pausing);
+    out.add("pfc_storms_total", "Pause storms detected.", queue.storms);
+    out.add("pfc_in_storm", "1 during a pause storm.", queue.in_storm);
+    out.add("pfc_xoff_bytes", "The ingress use at which weir pauses.", queue.buffer.pfc->xoff);
+    out.add("ingress_used_bytes", "Buffer held by what arrived here.", queue.ingress_bytes);
+    out.add("headroom_size_bytes", "Headroom reserved.", queue.headroom);
+    out.add("headroom_peak_bytes", "The most headroom used.", queue.headroom_peak_bytes);
+}
+
+void expose_port(const PortSnapshot& port, const PortFacts* facts, Exposition& out) {
+    const std::string own = label("port", port.name);
+    out.set_labels(own);
+    out.add("port_up", "1 if the link is up and enabled.", port.up);
+    out.add("port_speed_bytes", "Line rate, in bytes a second.", bytes_in(1s, port.link.speed));
+    out.add("port_rx_packets_total", "Frames received.", port.rx_packets);
+    out.add("port_rx_bytes_total", "Bytes received, without FCS.", port.rx_bytes);
+    out.add("port_tx_packets_total", "Frames sent.", port.tx_packets);
+    out.add("port_tx_bytes_total", "Bytes sent, without FCS.", port.tx_bytes);
+    out.add("link_band", "Link quality, from 0 (worst) to 7.", port.quality.band);
+    out.add("link_load_ratio", "The share of time that the link is busy.", port.quality.load);
+    out.add("link_flowlets_total", "Flowlets assigned to the link.", port.quality.flowlets);
+    if (facts != nullptr && facts->missed) {
+        out.add("port_missed_packets_total", "Frames that the device lost; absent if unknown.",
+                *facts->missed);
+    }
+    for (std::size_t reason = 0; reason < drop_reason_count; ++reason) {
+        if (port.drops[reason] == 0) continue;
+        out.set_labels(own + ',' + label("reason", describe(static_cast<DropReason>(reason)).name));
+        out.add("port_dropped_packets_total", "Frames dropped at the port.", port.drops[reason]);
+    }
+    for (std::size_t i = 0; i < priority_count; ++i) {
+        out.set_labels(own + ',' + label("queue", std::to_string(i)));
+        expose_queue(port.queues[i], out);
+    }
+}
+
+void expose_workers(const DriverFacts& driver, Exposition& out) {
+    for (std::size_t i = 0; i < driver.workers.size(); ++i) {
+        const WorkerFacts& worker = driver.workers[i];
+        out.set_labels(label("worker", std::to_string(i)));
+        out.add("worker_packets_total", "Packets handled.", worker.packets);
+        out.add("worker_busy_seconds_total", "Time spent on packets.", worker.busy);
+        out.add("worker_longest_stall_seconds", "The longest gap between polls.",
+                worker.longest_stall);
+        out.add("worker_stall_budget_seconds", "The longest gap that is safe.",
+                worker.stall_budget);
+        out.add("worker_late_stalls_total", "Gaps longer than the budget.", worker.late_stalls);
+    }
+}
+
+}  // namespace
+
+std::string metrics_text(const Report& report) {
+    Exposition out;
+    expose_switch(report, out);
+    const auto& facts = report.driver.ports;
+    for (std::size_t id = 0; id < report.snapshot.ports.size(); ++id) {
+        expose_port(report.snapshot.ports[id], id < facts.size() ? &facts[id] : nullptr, out);
+    }
+    expose_workers(report.driver, out);
+    std::map<std::string, int> kinds;
+    for (const Finding& finding : diagnose(report)) ++kinds[finding.kind];
+    for (const auto& [kind, count] : kinds) {
+        out.set_labels(label("kind", kind));
+        out.add("findings", "What weir why reports, by kind.", count);
+    }
+    return out.text();
+}
+
+}  // namespace weir::report

@@ -1,0 +1,197 @@
+#include "weir/report/monitor.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "path_groups.h"
+#include "weir/report/attached.h"
+#include "weir/telemetry/burst_detector.h"
+#include "weir/telemetry/flow_table.h"
+
+namespace weir::report {
+namespace {
+
+void keep_largest(std::vector<Flow>& flows, std::size_t limit) {
+    const auto kept = static_cast<std::ptrdiff_t>(std::min(limit, flows.size()));
+    std::partial_sort(flows.begin(), flows.begin() + kept, flows.end(),
+                      [](const Flow& a, const Flow& b) {
+                          return std::tie(b.bytes, a.key) < std::tie(a.bytes, b.key);
+                      });
+    flows.erase(flows.begin() + kept, flows.end());
+}
+
+/// Adds the marks and drops that the owner of the flow's egress port saw.
+void merge_egress_counts(Flow& flow, const Flow& egress) {
+    flow.marked += egress.marked;
+    flow.drops += egress.drops;
+    if (egress.drops > 0) flow.drop_reason = egress.drop_reason;
+}
+
+void sort_bursts(BurstReport& report) {
+    const auto order = [](const auto& entry) {
+        return std::tie(entry.start, entry.port, entry.priority);
+    };
+    const auto earlier = [&](const auto& a, const auto& b) { return order(a) < order(b); };
+    auto& bursts = report.bursts;
+    std::sort(bursts.begin(), bursts.end(), earlier);
+    // A queue's deepest burst may also be among the latest.
+    bursts.erase(std::unique(bursts.begin(), bursts.end(),
+                             [&](const auto& a, const auto& b) { return order(a) == order(b); }),
+                 bursts.end());
+    std::sort(report.intervals.begin(), report.intervals.end(), earlier);
+}
+
+}  // namespace
+
+struct Monitor::State {
+    Switch& target;
+    TelemetrySettings settings;
+    bool flows_by_default;
+    Attached<FlowTable> tables{target};
+    Attached<BurstDetector> detectors{target};
+
+    void restart_flows() {
+        tables.stop();
+        if (settings.flows.enabled.value_or(flows_by_default) || settings.ipfix) {
+            tables.start(settings.flows.size);
+        }
+    }
+
+    void restart_bursts() {
+        detectors.stop();
+        std::vector<Rate> speeds;
+        for (const PortSettings& port : target.settings().ports) speeds.push_back(port.link.speed);
+        if (settings.bursts.enabled) detectors.start(settings.bursts, speeds);
+    }
+
+    /// Has each worker run `read(table, first, flows)` on each slice, and visits the results here.
+    void walk(const auto& read, const FlowVisitor& visit) const {
+        std::vector<Flow> flows;
+        flows.reserve(FlowTable::slice);
+        for (int worker = 0; worker < tables.count(); ++worker) {
+            for (std::size_t first = 0, size = 1; first < size; first += FlowTable::slice) {
+                flows.clear();
+                tables.call(worker, [&](FlowTable& table) {
+                    size = table.active() > 0 ? table.size() : 0;
+                    read(table, first, flows);
+                });
+                visit(flows);
+            }
+        }
+    }
+
+    std::vector<Flow> largest_flows(std::size_t limit, PathGroups& groups) const {
+        std::vector<Flow> largest;
+        std::map<FlowKey, Flow> at_egress;
+        walk([](FlowTable& table, auto first, auto& flows) { table.read(first, flows); },
+             [&](std::span<const Flow> flows) {
+                 for (const Flow& flow : flows) {
+                     if (flow.packets == 0) {
+                         merge_egress_counts(at_egress[flow.key], flow);
+                         continue;
+                     }
+                     groups.count(flow);
+                     largest.push_back(flow);
+                 }
+                 if (largest.size() / 2 > limit) keep_largest(largest, limit);
+             });
+        keep_largest(largest, limit);
+        for (Flow& flow : largest) {
+            const auto egress = at_egress.find(flow.key);
+            if (egress != at_egress.end()) merge_egress_counts(flow, egress->second);
+        }
+        return largest;
+    }
+
+    FlowReport flow_report(std::size_t limit, PathGroups& groups) const {
+        FlowReport report;
+        for (int worker = 0; worker < tables.count(); ++worker) {
+            tables.call(worker, [&](const FlowTable& table) {
+                report.active += table.active();
+                report.capacity += table.size();
+                report.evictions += table.evictions();
+            });
+        }
+        if (limit > 0) report.largest = largest_flows(limit, groups);
+        return report;
+    }
+
+    BurstReport burst_report(Nanos now) const {
+        BurstReport report{.interval = settings.bursts.interval};
+        std::vector<BurstDetector::Record> records;
+        std::vector<BurstInterval> intervals;
+        records.reserve(BurstDetector::history);
+        intervals.reserve(BurstDetector::history);
+        const auto collect = [&](int worker, const auto& read) {
+            detectors.call(worker, read);
+            for (const auto& record : records) {
+                report.bursts.emplace_back(record.burst)
+                    .flows.assign(record.shares.data(), record.shares.data() + record.share_count);
+            }
+            report.intervals.insert(report.intervals.end(), intervals.begin(), intervals.end());
+            records.clear();
+            intervals.clear();
+        };
+        const std::size_t ports = target.settings().ports.size();
+        for (int worker = 0; worker < detectors.count(); ++worker) {
+            collect(worker, [&](const BurstDetector& detector) {
+                report.count += detector.count();
+                detector.read_history(records, intervals);
+            });
+            for (std::size_t port = 0; port < ports; port += BurstDetector::ports_per_read) {
+                collect(worker, [&](const BurstDetector& detector) {
+                    detector.read_queues(port, now, records, intervals);
+                });
+            }
+        }
+        sort_bursts(report);
+        return report;
+    }
+};
+
+Monitor::Monitor(Switch& target, const TelemetrySettings& settings, bool flows_by_default)
+    : state_{new State{target, settings, flows_by_default}} {
+    clear();
+}
+
+Monitor::~Monitor() = default;
+
+Report Monitor::report(Nanos now, DriverFacts driver, std::size_t flow_limit) const {
+    Report report{.snapshot = state_->target.snapshot(now), .driver = std::move(driver)};
+    PathGroups groups{state_->target};
+    if (state_->tables.count() > 0) report.flows = state_->flow_report(flow_limit, groups);
+    if (state_->detectors.count() > 0) report.bursts = state_->burst_report(now);
+    report.groups = groups.groups();
+    return report;
+}
+
+void Monitor::clear() {
+    state_->restart_flows();
+    state_->restart_bursts();
+}
+
+void Monitor::configure(const TelemetrySettings& settings) {
+    const TelemetrySettings old = std::exchange(state_->settings, settings);
+    if (old.flows != settings.flows || old.ipfix.has_value() != settings.ipfix.has_value()) {
+        state_->restart_flows();
+    }
+    if (old.bursts != settings.bursts) state_->restart_bursts();
+}
+
+void Monitor::take_changes(const FlowVisitor& visit) {
+    state_->walk(
+        [](FlowTable& table, auto first, auto& flows) { table.take_changes(first, flows); }, visit);
+}
+
+void Monitor::take_evicted(const FlowVisitor& visit) {
+    std::vector<Flow> flows;
+    flows.reserve(FlowTable::slice);
+    for (int worker = 0; worker < state_->tables.count(); ++worker) {
+        flows.clear();
+        state_->tables.call(worker, [&](FlowTable& table) { table.take_evicted(flows); });
+        visit(flows);
+    }
+}
+
+}  // namespace weir::report

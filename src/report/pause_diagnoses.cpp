@@ -1,0 +1,194 @@
+// Faults of flow control: storms, headroom, thresholds in the wrong order, and a core too slow.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "diagnoses.h"
+#include "weir/report/table.h"
+
+namespace weir::report {
+namespace {
+
+/// With the watchdog off nothing counts storms, so judge by the time spent paused.
+bool is_storm(const Report& report, const QueueAt& at) {
+    const Nanos elapsed = report.snapshot.time - report.driver.start;
+    return at.queue.storms > 0 || (!at.port.watchdog && at.queue.paused * 2 > elapsed &&
+                                   at.queue.paused >= WatchdogSettings{}.detect);
+}
+
+Finding pause_finding(const Report& report, const QueueAt& at) {
+    const QueueSnapshot& queue = at.queue;
+    Finding finding{.port = at.id, .priority = at.priority};
+    if (is_storm(report, at)) {
+        finding.kind = "pause_storm";
+        finding.severity = Severity::error;
+        finding.text =
+            fmt::format("Pause storm from the peer on {}: it held priority {} paused{}.",
+                        at.port.name, at.priority, queue.in_storm ? ", and still does" : "");
+        finding.advice = "Look at the host or NIC on that port: it stopped taking packets.";
+        if (!at.port.watchdog) finding.advice += " Turn on qos.watchdog to protect the others.";
+    } else {
+        finding.kind = "paused_by_peer";
+        finding.text = fmt::format("The peer on {} slows priority {} with pauses, so it backs up.",
+                                   at.port.name, at.priority);
+        finding.advice = "The bottleneck is at or beyond that peer; ask it the same question.";
+    }
+    finding.evidence.push_back(
+        fmt::format("{} paused the queue for {}; it reached {}", counted(queue.pfc_rx, "PFC frame"),
+                    to_string(queue.paused), to_string(Bytes{queue.peak_bytes})));
+    if (queue.storms > 0) {
+        finding.evidence.push_back(fmt::format("the watchdog saw {} and dropped {}",
+                                               counted(queue.storms, "storm"),
+                                               counted(queue.storm_drops, "packet")));
+    }
+    if (const auto victims = paused_senders(report, at.priority, at.id); !victims.empty()) {
+        finding.evidence.push_back("victims, paused in turn by weir: " + listed(victims));
+    }
+    if (const Microburst* burst = deepest_burst(report, at.id, at.priority)) {
+        add_burst_flows(report, *burst, finding);
+    }
+    return finding;
+}
+
+/// One finding for all the ports that lost packets in the same way on one priority.
+Finding headroom_finding(const std::vector<QueueAt>& losers, bool too_small) {
+    std::vector<std::string> names;
+    std::uint64_t lost = 0;
+    Bytes needed;
+    for (const QueueAt& at : losers) {
+        names.push_back(at.port.name);
+        lost += at.queue.headroom_drops;
+        needed = std::max(needed, required_headroom(at.port.link));
+    }
+    const QueueAt& first = losers.front();
+    Finding finding{.severity = Severity::error, .port = first.id, .priority = first.priority};
+    finding.evidence = {
+        fmt::format("{} dropped for want of headroom", counted(lost, "lossless packet")),
+        fmt::format("{} has {} of headroom; {} with {} of cable delay needs {}", first.port.name,
+                    to_string(first.queue.headroom), to_string(first.port.link.speed),
+                    to_string(first.port.link.delay),
+                    to_string(required_headroom(first.port.link)))};
+    if (too_small) {
+        finding.kind = "headroom_too_small";
+        finding.text = fmt::format(
+            "Too little headroom for priority {} on {}: what was in flight at a pause did not fit.",
+            first.priority, listed(names));
+        finding.advice = fmt::format("Set qos.queues.{}.pfc.headroom to auto, or to {} or more.",
+                                     first.priority, needed.count);
+    } else {
+        finding.kind = "peer_ignores_pfc";
+        finding.text = fmt::format("Priority {} kept arriving on {} after weir had paused it.",
+                                   first.priority, listed(names));
+        finding.advice = "Enable PFC for that priority on the peer. If it is on, check `cable`.";
+    }
+    return finding;
+}
+
+/// Why ECN did not slow the senders before they were paused; empty if it had its chance.
+std::optional<Finding> early_pfc_finding(const QueueAt& deepest, Bytes xoff) {
+    const QueueSnapshot& queue = deepest.queue;
+    const auto& wred = queue.settings.wred;
+    Finding finding{.kind = "pfc_before_ecn", .port = deepest.id, .priority = deepest.priority};
+    finding.evidence.push_back(
+        fmt::format("{} queue {} peaked at {} and marked {} of {}", deepest.port.name,
+                    deepest.priority, to_string(Bytes{queue.peak_bytes}), grouped(queue.ecn_marked),
+                    counted(queue.tx_packets, "packet")));
+    if (!wred) {
+        finding.evidence.emplace_back("ECN is off on that queue");
+        finding.advice = fmt::format("Set qos.queues.{}.ecn, with its max below xoff ({}).",
+                                     deepest.priority, to_string(xoff));
+    } else if (queue.peak_bytes < wred->max.count || xoff <= wred->min) {
+        finding.evidence.push_back(fmt::format("ECN runs from {} to {}; xoff is {}",
+                                               to_string(wred->min), to_string(wred->max),
+                                               to_string(xoff)));
+        finding.advice = xoff <= wred->max
+                             ? fmt::format("Raise qos.queues.{}.pfc.xoff above {}, or lower ECN.",
+                                           deepest.priority, to_string(wred->max))
+                             : "The shared buffer ran low first: raise qos.buffer, or lower ECN.";
+    } else if (queue.ecn_marked + queue.already_ce == 0 && queue.tx_packets > 0) {
+        finding.evidence.emplace_back("the packets were not ECN-capable");
+        finding.advice = "Enable ECN on the senders.";
+    } else {
+        return std::nullopt;
+    }
+    return finding;
+}
+
+}  // namespace
+
+void find_pause_trouble(const Report& report, Findings& findings) {
+    for (const QueueAt& at : all_queues(report.snapshot)) {
+        if (is_held_back(report, at)) findings.push_back(pause_finding(report, at));
+    }
+}
+
+void find_headroom_loss(const Report& report, Findings& findings) {
+    std::array<std::array<std::vector<QueueAt>, 2>, priority_count> losers;
+    for (const QueueAt& at : all_queues(report.snapshot)) {
+        if (at.queue.headroom_drops == 0) continue;
+        const bool too_small =
+            !report.driver.peers_ignore_pfc && at.queue.headroom < required_headroom(at.port.link);
+        losers[at.priority][too_small ? 1 : 0].push_back(at);
+    }
+    for (const auto& [ignoring, too_small] : losers) {
+        if (!too_small.empty()) findings.push_back(headroom_finding(too_small, true));
+        if (!ignoring.empty()) findings.push_back(headroom_finding(ignoring, false));
+    }
+}
+
+void find_early_pfc(const Report& report, Findings& findings) {
+    const std::vector<QueueAt> queues = all_queues(report.snapshot);
+    for (int priority = 0; priority < int{priority_count}; ++priority) {
+        const QueueAt* deepest = nullptr;
+        std::optional<Bytes> xoff;
+        for (const QueueAt& at : queues) {
+            if (at.priority != priority) continue;
+            if (!deepest || at.queue.peak_bytes > deepest->queue.peak_bytes) deepest = &at;
+            if (paused_for_buffer(report, at.queue)) {
+                xoff = std::min(xoff.value_or(max_buffer), at.queue.buffer.pfc->xoff);
+            }
+        }
+        if (!xoff || !deepest || is_held_back(report, *deepest)) continue;
+        if (auto finding = early_pfc_finding(*deepest, *xoff)) {
+            finding->text = fmt::format(
+                "PFC acts before ECN on priority {}: weir paused {}, and so all their flows, "
+                "before marks could slow the ones at fault.",
+                priority, listed(paused_senders(report, priority, no_port)));
+            findings.push_back(std::move(*finding));
+        }
+    }
+}
+
+void find_overloaded_core(const Report& report, Findings& findings) {
+    Finding finding{.kind = "overloaded_core"};
+    for (const PortSnapshot& port : report.snapshot.ports) {
+        if (const auto lost = port.drops[static_cast<std::size_t>(DropReason::rx_overflow)]) {
+            finding.severity = Severity::error;
+            finding.evidence.push_back(fmt::format("{} overflowed the receive ring of {}",
+                                                   counted(lost, "packet"), port.name));
+        }
+        if (std::any_of(port.queues.begin(), port.queues.end(), [&](const QueueSnapshot& queue) {
+                return queue.xoff_tx > 0 && queue.buffer.pfc && !paused_for_buffer(report, queue);
+            })) {
+            finding.evidence.push_back(fmt::format(
+                "{} was paused with room in the buffer, as its receive ring filled", port.name));
+        }
+    }
+    if (finding.evidence.empty()) return;
+    bool stalled = false;
+    for (std::size_t i = 0; i < report.driver.workers.size(); ++i) {
+        const WorkerFacts& worker = report.driver.workers[i];
+        stalled = stalled || worker.longest_stall > worker.stall_budget;
+        finding.evidence.push_back(
+            fmt::format("worker {} was {} busy; its longest stall was {} against a budget of {}", i,
+                        percent(worker.busy.count(), worker.elapsed.count()),
+                        to_string(worker.longest_stall), to_string(worker.stall_budget)));
+    }
+    finding.text = "A core is overloaded: packets arrived faster than its worker read them.";
+    finding.advice = stalled ? "Give the workers cores that nothing else uses, or enlarge rx_ring."
+                             : "Add cores to dpdk.cores, or turn telemetry.flows off.";
+    findings.push_back(std::move(finding));
+}
+
+}  // namespace weir::report

@@ -1,0 +1,171 @@
+// Faults of the traffic and its paths: incast, hashing, classification and routing.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "diagnoses.h"
+#include "weir/report/table.h"
+
+namespace weir::report {
+namespace {
+
+std::optional<Finding> congestion_finding(const Report& report, const QueueAt& at,
+                                          const Microburst& burst) {
+    const QueueSnapshot& queue = at.queue;
+    const auto paused = paused_senders(report, at.priority, at.id);
+    const bool past_ecn = queue.settings.wred && burst.peak_bytes > queue.settings.wred->min.count;
+    if (!past_ecn && paused.empty() && queue.drops == 0) return std::nullopt;
+
+    const bool harmful = !paused.empty() || queue.drops > 0;
+    Finding finding{.severity = harmful ? Severity::warning : Severity::info,
+                    .port = at.id,
+                    .priority = at.priority};
+    const std::string speed = to_string(at.port.link.speed);
+    if (burst.senders > 1) {
+        finding.kind = "incast";
+        finding.text = fmt::format("Incast on {} queue {}: {} ports sent to one {} link at once.",
+                                   at.port.name, at.priority, burst.senders, speed);
+        finding.advice = "Stagger the senders, or check that they slow down on ECN marks.";
+    } else {
+        finding.kind = "oversubscribed";
+        finding.text = fmt::format("One port filled {} queue {} faster than its share of {}.",
+                                   at.port.name, at.priority, speed);
+        finding.advice = "Limit the sender's rate, or give this queue more of the link.";
+    }
+    finding.evidence.push_back(fmt::format(
+        "the queue reached {} in a burst of {}{}; {} marked, {} dropped",
+        to_string(Bytes{burst.peak_bytes}), to_string(burst.duration),
+        burst.ongoing ? " so far" : "", counted(queue.ecn_marked, "packet"), grouped(queue.drops)));
+    if (!paused.empty()) finding.evidence.push_back("weir paused " + listed(paused));
+    add_burst_flows(report, burst, finding);
+    return finding;
+}
+
+/// Whether one link has half as many flows again as its share, and a fair hash would do that less
+/// than once in 10,000 times (a Chernoff bound, summed over the links).
+bool is_lopsided(const std::vector<std::uint64_t>& flows) {
+    const auto total = static_cast<double>(std::accumulate(flows.begin(), flows.end(), 0ULL));
+    if (total == 0) return false;
+    const auto links = static_cast<double>(flows.size());
+    const double fair = 1 / links;
+    const double most = static_cast<double>(*std::max_element(flows.begin(), flows.end())) / total;
+    const double divergence = most * std::log(most / fair) +
+                              (most < 1 ? (1 - most) * std::log((1 - most) / (1 - fair)) : 0);
+    return most >= 1.5 * fair && links * std::exp(-total * divergence) < 1e-4;
+}
+
+/// A burst of several flows on the busiest link while another link stood nearly idle.
+const Microburst* collision_in(const Report& report, PortId busiest, PortId idlest) {
+    const auto& ports = report.snapshot.ports;
+    if (ports[idlest].tx_bytes * 4 >= ports[busiest].tx_bytes) return nullptr;
+    for (int priority = 0; priority < int{priority_count}; ++priority) {
+        const Microburst* burst = deepest_burst(report, busiest, priority);
+        const QueueAt at{busiest, priority, ports[busiest], ports[busiest].queues[priority]};
+        if (burst && burst->flows.size() > 1 && !is_held_back(report, at)) return burst;
+    }
+    return nullptr;
+}
+
+std::string_view forwarding_advice(DropReason reason) {
+    switch (reason) {
+        case DropReason::no_route: return "Add a route, or correct the senders.";
+        case DropReason::no_neighbor: return "Check that the next hop is up and on that port.";
+        case DropReason::ttl_expired:
+            return "Unless this was a traceroute, look for a routing loop.";
+        case DropReason::oversize:
+        case DropReason::mtu_exceeded: return "Use one MTU along the whole path.";
+        case DropReason::link_down: return "Bring the link up, or route around it.";
+        case DropReason::no_buffer: return "Give DPDK more memory.";
+        default: return "";
+    }
+}
+
+}  // namespace
+
+void find_congestion(const Report& report, Findings& findings) {
+    for (const QueueAt& at : all_queues(report.snapshot)) {
+        if (at.queue.peak_bytes == 0) continue;
+        const Microburst* burst = deepest_burst(report, at.id, at.priority);
+        if (burst == nullptr || is_held_back(report, at)) continue;
+        if (auto finding = congestion_finding(report, at, *burst)) {
+            findings.push_back(std::move(*finding));
+        }
+    }
+}
+
+void find_polarized_hash(const Report& report, Findings& findings) {
+    if (report.snapshot.balance_mode != "hash") return;
+    const auto& ports = report.snapshot.ports;
+    for (const PathGroup& group : report.groups) {
+        const auto [idlest, busiest] = std::minmax_element(
+            group.ports.begin(), group.ports.end(),
+            [&](PortId a, PortId b) { return ports[a].tx_bytes < ports[b].tx_bytes; });
+        const Microburst* collision = collision_in(report, *busiest, *idlest);
+        if (collision == nullptr && !is_lopsided(group.flows)) continue;
+
+        Finding finding{.kind = "polarized_hash", .port = *busiest};
+        finding.text = fmt::format(
+            "The hash is polarised: of the {} links towards {}, {} carries far more than {}.",
+            group.ports.size(), to_string(group.example), ports[*busiest].name,
+            ports[*idlest].name);
+        for (const auto link : {busiest, idlest}) {
+            const std::uint64_t flows = group.flows[link - group.ports.begin()];
+            finding.evidence.push_back(
+                fmt::format("{} sent {}{}", ports[*link].name,
+                            to_string(Bytes{static_cast<std::int64_t>(ports[*link].tx_bytes)}),
+                            flows > 0 ? " in " + counted(flows, "flow") : ""));
+        }
+        if (collision != nullptr) add_burst_flows(report, *collision, finding);
+        finding.advice =
+            "If flows differ only in queue pair, set balance.hash.udf: qp. Give each tier its own "
+            "balance.hash.seed. With few large flows, use balance.mode: flowlet.";
+        findings.push_back(std::move(finding));
+    }
+}
+
+void find_lossy_roce(const Report& report, Findings& findings) {
+    const Snapshot& snapshot = report.snapshot;
+    if (snapshot.lossy_roce.empty()) return;
+    std::vector<LossyRoce> sources = snapshot.lossy_roce;
+    std::stable_sort(sources.begin(), sources.end(),
+                     [](const auto& a, const auto& b) { return a.packets > b.packets; });
+    sources.resize(std::min<std::size_t>(sources.size(), 4));
+    Finding finding{
+        .kind = "roce_in_lossy_queue", .port = sources[0].port, .priority = sources[0].priority};
+    finding.text = fmt::format("RoCE traffic rides a lossy queue: PFC did not protect {}.",
+                               counted(snapshot.lossy_roce_packets, "packet"));
+    for (const LossyRoce& roce : sources) {
+        finding.evidence.push_back(fmt::format(
+            "{} from {} on {} with DSCP {}, in queue {}", counted(roce.packets, "packet"),
+            to_string(roce.source), port_name(snapshot, roce.port), roce.dscp, roce.priority));
+    }
+    finding.advice = fmt::format(
+        "Set the senders' traffic class, or send DSCP {} to a queue with `pfc` in qos.dscp.",
+        sources[0].dscp);
+    findings.push_back(std::move(finding));
+}
+
+void find_forwarding_loss(const Report& report, Findings& findings) {
+    const Snapshot& snapshot = report.snapshot;
+    for (const DropSample& sample : snapshot.drop_samples) {
+        const std::string_view advice = forwarding_advice(sample.reason);
+        const auto reason = static_cast<std::size_t>(sample.reason);
+        if (advice.empty() || snapshot.drops[reason] == 0) continue;
+        std::vector<std::string> names;
+        for (const PortSnapshot& port : snapshot.ports) {
+            if (port.drops[reason] > 0) names.push_back(port.name);
+        }
+        findings.push_back({.kind = std::string{describe(sample.reason).name},
+                            .port = sample.in_port,
+                            .text = fmt::format("weir dropped {} at {} because {}.",
+                                                counted(snapshot.drops[reason], "packet"),
+                                                listed(names), describe(sample.reason).meaning),
+                            .evidence = {"the latest: " + describe(sample)},
+                            .advice = std::string{advice}});
+    }
+}
+
+}  // namespace weir::report

@@ -1,0 +1,56 @@
+#include "weir/telemetry/flow.h"
+
+#include <fmt/core.h>
+
+namespace weir {
+namespace {
+
+std::string with_port(const IpAddress& ip, std::uint16_t port) {
+    if (port == 0) return to_string(ip);
+    return ip.is_v6 ? fmt::format("[{}]:{}", to_string(ip), port)
+                    : fmt::format("{}:{}", to_string(ip), port);
+}
+
+std::string protocol_name(std::uint8_t protocol) {
+    switch (protocol) {
+        case ip_protocol::icmp: return "icmp";
+        case ip_protocol::tcp: return "tcp";
+        case ip_protocol::udp: return "udp";
+        case ip_protocol::icmpv6: return "icmpv6";
+        case ip_protocol::sctp: return "sctp";
+        default: return fmt::format("protocol {}", protocol);
+    }
+}
+
+}  // namespace
+
+std::string to_string(const FlowKey& key) {
+    const std::string source = with_port(key.source, key.source_port);
+    if (key.queue_pair) {
+        return fmt::format("{} > {} qp {}", source, to_string(key.destination), *key.queue_pair);
+    }
+    return fmt::format("{} > {} {}", source, with_port(key.destination, key.destination_port),
+                       protocol_name(key.protocol));
+}
+
+FlowKey flow_key_of(const Packet& packet, const Headers& headers) noexcept {
+    const std::uint8_t* ip = packet.data + headers.l3;
+    FlowKey key{
+        .source = source_of(ip), .destination = destination_of(ip), .protocol = headers.protocol};
+    if (!headers.has_ports()) return key;
+    key.source_port = load_be16(packet.data + headers.l4);
+    key.destination_port = load_be16(packet.data + headers.l4 + 2);
+    if (const std::uint8_t* bth = roce_header(packet.data, packet.captured, headers)) {
+        key.queue_pair = destination_qp(bth);
+    }
+    return key;
+}
+
+std::optional<Headers> ip_headers_of(const Packet& packet) noexcept {
+    Headers headers{};
+    const Parsed parsed = parse_headers(packet.data, packet.captured, packet.length, headers);
+    if (parsed != Parsed::ok || !headers.is_ip()) return std::nullopt;
+    return headers;
+}
+
+}  // namespace weir
