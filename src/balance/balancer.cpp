@@ -19,6 +19,7 @@ Balancer::Balancer(std::span<const EgressPort> ports, std::uint32_t flowlets, Ra
 
 void Balancer::configure(const BalanceSettings& settings, std::uint64_t default_seed) noexcept {
     mode_ = settings.mode;
+    flowlet_mask_ = mode_ == Mode::flowlet ? flowlets_.size() - 1 : 0;
     hash_ = {settings.hash, default_seed};
     gap_stamp_ = static_cast<std::uint64_t>(settings.gap.count()) << 8;
     std::fill(pins_.begin(), pins_.end(), no_port);
@@ -41,7 +42,8 @@ std::size_t Balancer::rehash(const Group& group, std::uint64_t hash) noexcept {
 }
 
 std::size_t Balancer::start_flowlet(const Group& group, bool is_live,
-                                    std::uint64_t& choice) noexcept {
+                                    std::uint64_t& entry) noexcept {
+    const std::uint64_t choice = entry & 0xff;
     if (is_live && choice > group.hop_count) {
         // The entry is shared with a flow of a larger group, which must not be moved either.
         const std::size_t hop = (choice - 1) % group.hop_count;
@@ -49,7 +51,7 @@ std::size_t Balancer::start_flowlet(const Group& group, bool is_live,
     }
     const std::size_t hop = ranking_.assign(group, LinkRanking::nominal_flowlet, random_);
     ++started_[group.hops[hop].port];
-    choice = hop + 1;
+    entry = entry - choice + hop + 1;
     return hop;
 }
 

@@ -104,21 +104,26 @@ bool WorkerState::admit_one(Packet& packet) noexcept {
     return true;
 }
 
-void WorkerState::enqueue(std::span<Packet> packets) noexcept {
-    const bool plain = alone && !is_observed(Observer::queued);
+inline void WorkerState::enqueue(std::span<Packet> packets) noexcept {
+    if (!alone || is_observed(Observer::queued)) return enqueue_with_care(packets);
     EgressPort* const queues = egress;
     for (Packet& packet : packets) {
-        if (!plain && !ports[packet.out_port].owned) {
-            hand_over(packet);
-            continue;
-        }
         EgressPort& port = queues[packet.out_port];
-        if (port.is_empty(packet.priority) && !open_queue(packet)) continue;
-        port.enqueue(packet);
-        if (plain) continue;
-        tell(Observer::queued, [&](Observer& observer) {
-            observer.on_queued({&packet, 1}, port.depth(packet.priority), now);
-        });
+        if (!port.is_empty(packet.priority) || open_queue(packet)) port.enqueue(packet);
+    }
+}
+
+void WorkerState::enqueue_with_care(std::span<Packet> packets) noexcept {
+    for (Packet& packet : packets) {
+        EgressPort& port = egress[packet.out_port];
+        if (!ports[packet.out_port].owned) {
+            hand_over(packet);
+        } else if (!port.is_empty(packet.priority) || open_queue(packet)) {
+            port.enqueue(packet);
+            tell(Observer::queued, [&](Observer& observer) {
+                observer.on_queued({&packet, 1}, port.depth(packet.priority), now);
+            });
+        }
     }
 }
 

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "weir/dataplane/classify.h"
+#include "weir/wire/plain.h"
 #include "worker_state.h"
 
 namespace weir {
@@ -26,30 +28,33 @@ struct Arrival {
     }
 };
 
-[[gnu::always_inline]] inline std::uint8_t classify(const Classifier& classifier,
-                                                    const std::uint8_t* frame,
-                                                    const Headers& headers, bool has_ip) noexcept {
-    if (headers.is_tagged() && (classifier.trust == Classifier::Trust::pcp || !has_ip)) {
-        return classifier.pcp[headers.tag >> pcp_shift];
-    }
-    return has_ip ? classifier.dscp[dscp_of(frame + headers.l3)] : 0;
+/// What the router's first stage finds out for its second.
+struct Path {
+    const Group* group;
+    std::uint64_t flow;  ///< Only if the group has several hops.
+};
+
+/// Writes a packet's place in `ready`.
+[[gnu::always_inline]] inline void fill_ready(Packet& slot, const Arrival& arrival,
+                                              PortId out_port) noexcept {
+    const std::uint8_t lossless = arrival.lossless >> arrival.priority & 1;
+    const Packet& packet = arrival.packet;
+    const AccountId account = lossless != 0 ? ingress_account(packet.in_port, arrival.priority)
+                                            : egress_account(out_port, arrival.priority);
+    const std::uint8_t flags = packet.flags | Packet::charged | lossless * Packet::lossless;
+    slot = packet;
+    slot.out_port = out_port;
+    slot.account = account;
+    slot.priority = arrival.priority;
+    slot.flags = flags;
+    slot.ip_offset = arrival.ip_offset;
 }
 
 [[gnu::always_inline]] inline void emit(WorkerState& worker, const Arrival& arrival,
                                         PortId out_port) noexcept {
-    if (worker.ready_count == max_burst) [[unlikely]]
-        worker.admit_ready();
-    const std::size_t at = worker.ready_count++;
-    const bool lossless = (arrival.lossless >> arrival.priority & 1) != 0;
-    const PortId in_port = arrival.packet.in_port;
-    const std::uint8_t flags = arrival.packet.flags;
-    Packet& packet = worker.ready[at] = arrival.packet;
-    packet.out_port = out_port;
-    packet.account = lossless ? ingress_account(in_port, arrival.priority)
-                              : egress_account(out_port, arrival.priority);
-    packet.priority = arrival.priority;
-    packet.flags = flags | Packet::charged | (lossless ? Packet::lossless : 0);
-    packet.ip_offset = arrival.ip_offset;
+    const std::size_t at = worker.make_ready_room(1);
+    worker.ready_count = at + 1;
+    fill_ready(worker.ready[at], arrival, out_port);
     worker.ready_headers[at] = arrival.headers;
 }
 
@@ -149,8 +154,9 @@ void set_tag(Arrival& arrival, VlanId vlan) noexcept {
 }
 
 [[gnu::always_inline]] inline void rewrite(const Arrival& arrival, const Hop& hop) noexcept {
-    store(arrival.packet.data, hop.macs);
-    count_hop(arrival.packet.data + arrival.headers.l3, arrival.headers.is_v6());
+    std::uint8_t* frame = arrival.packet.data;
+    store(frame, hop.macs);
+    count_hop(frame + arrival.headers.l3, arrival.headers.is_v6());
 }
 
 Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
@@ -214,34 +220,48 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
     }
 }
 
-/// Routes a valid IP packet. The family is a template parameter so that its tests fold away.
-template <bool IsV6>
-[[gnu::always_inline]] inline void route_family(WorkerState& worker, const ForwardingTables& tables,
-                                                Arrival arrival) noexcept {
-    arrival.headers.type = IsV6 ? ether_type::ipv6 : ether_type::ipv4;
-    const std::uint8_t* ip = arrival.packet.data + arrival.headers.l3;
-    const std::uint8_t* destination = ip + (IsV6 ? 24 : 16);
-    const Group& group = tables.route(destination, IsV6);
-    if (group.kind > RouteKind::connected || ip[IsV6 ? 7 : 8] <= 1 || has_martian_source(ip, IsV6))
-        [[unlikely]] {
-        return turn_away(worker, arrival, group.kind);
+/// The router's first stage, for a valid IP packet. Returns false if it will not be passed on.
+[[gnu::always_inline]] inline bool find_path(const WorkerState& worker,
+                                             const ForwardingTables& tables, const Packet& packet,
+                                             const Headers& headers, Path& path) noexcept {
+    const bool is_v6 = headers.is_v6();
+    const std::uint8_t* ip = packet.data + headers.l3;
+    const Group& group = tables.route(ip + (is_v6 ? 24 : 16), is_v6);
+    path.group = &group;
+    if (group.kind > RouteKind::connected || ip[is_v6 ? 7 : 8] <= 1 ||
+        has_martian_source(ip, is_v6)) [[unlikely]] {
+        return false;
     }
-    const Hop& hop = group.hop_count > 1    ? worker.balancer.choose(group, arrival.packet,
-                                                                     arrival.headers, worker.now)
-                     : group.hop_count == 1 ? *group.hops
-                                            : tables.neighbor(group, destination, IsV6);
-    if (hop.state != Hop::State::on_port || arrival.headers.is_tagged() ||
-        arrival.packet.length - arrival.headers.l3 > hop.mtu) [[unlikely]] {
-        return forward_with_care(worker, arrival, hop);
-    }
-    const PortId port = hop.port;
-    rewrite(arrival, hop);
-    emit(worker, arrival, port);
+    if (group.hop_count > 1) path.flow = worker.balancer.flow_of(packet, headers);
+    return true;
+}
+
+/// The second stage.
+[[gnu::always_inline]] inline const Hop& choose_hop(WorkerState& worker, const Arrival& arrival,
+                                                    const Path& path) noexcept {
+    const Group& group = *path.group;
+    if (group.hop_count > 1)
+        return worker.balancer.choose(group, path.flow, arrival.packet, worker.now);
+    if (group.hop_count == 1) return *group.hops;
+    const bool is_v6 = arrival.headers.is_v6();
+    return worker.tables->neighbor(
+        group, arrival.packet.data + arrival.headers.l3 + (is_v6 ? 24 : 16), is_v6);
+}
+
+[[gnu::always_inline]] inline bool needs_care(const Arrival& arrival, const Hop& hop) noexcept {
+    return hop.state != Hop::State::on_port || arrival.headers.is_tagged() ||
+           arrival.packet.length - arrival.headers.l3 > hop.mtu;
 }
 
 [[gnu::noinline]] void route(WorkerState& worker, Arrival arrival) noexcept {
-    if (arrival.headers.is_v6()) return route_family<true>(worker, *worker.tables, arrival);
-    route_family<false>(worker, *worker.tables, arrival);
+    Path path{};
+    if (!find_path(worker, *worker.tables, arrival.packet, arrival.headers, path)) {
+        return turn_away(worker, arrival, path.group->kind);
+    }
+    const Hop& hop = choose_hop(worker, arrival, path);
+    if (needs_care(arrival, hop)) return forward_with_care(worker, arrival, hop);
+    rewrite(arrival, hop);
+    emit(worker, arrival, hop.port);
 }
 
 /// For a unicast frame addressed to the router.
@@ -280,12 +300,14 @@ bool is_link_local(const Packet& packet, const Headers& headers) noexcept {
 [[gnu::always_inline]] inline Arrival arrive(const PortPolicy& port, Packet& packet,
                                              const Headers& headers, Parsed parsed) noexcept {
     const bool has_ip = headers.is_ip() && parsed != Parsed::bad_ip;
-    return {packet, headers, classify(port.classifier, packet.data, headers, has_ip),
+    return {packet, headers, priority_of(port.classifier, packet.data, headers, has_ip),
             has_ip ? headers.l3 : std::uint8_t{0}, port.lossless};
 }
 
 [[gnu::noinline]] void receive_at_router(WorkerState& worker, const PortPolicy& port,
-                                         Packet& packet, Headers headers, Parsed parsed) noexcept {
+                                         Packet& packet) noexcept {
+    Headers headers{};
+    const Parsed parsed = parse_headers(packet.data, packet.captured, packet.length, headers);
     if (!screen(worker, port, packet, headers, parsed)) return;
     const Arrival arrival = arrive(port, packet, headers, parsed);
     const std::uint64_t destination = load_mac(packet.data);
@@ -300,24 +322,56 @@ bool is_link_local(const Packet& packet, const Headers& headers) noexcept {
     enter_router(worker, arrival, parsed);
 }
 
-void receive_routed(WorkerState& worker, const PortPolicy& port, std::span<Packet> burst) noexcept {
+/// Routes the plain packets of one family that `burst` starts with, a stage at a time. They would
+/// pass every test in receive_at_router(), and with their offsets fixed each stage is a tight loop.
+/// Returns how many there were.
+template <bool IsV6>
+[[gnu::noinline]] std::size_t route_plain_run(WorkerState& worker, const PortPolicy& port,
+                                              std::span<Packet> burst) noexcept {
     const ForwardingTables& tables = *worker.tables;
     // Offline, only the multicast bit of the destination has to match.
     const std::uint64_t mac_mask = worker.policy->offline ? 1 : 0xffff'ffff'ffff;
-    for (Packet& packet : burst) {
-        Headers headers{};
-        const Parsed parsed = parse_headers(packet.data, packet.captured, packet.length, headers);
-        // The usual frame passes every test in receive_at_router(), so it can skip them.
-        const bool is_usual = parsed == Parsed::ok && headers.type == ether_type::ipv4 &&
-                              !headers.is_tagged() &&
-                              ((load<std::uint64_t>(packet.data) ^ port.mac) & mac_mask) == 0 &&
-                              packet.length - ethernet_size <= port.mtu;
-        if (is_usual) [[likely]] {
-            headers.l3 = ethernet_size;
-            route_family<false>(worker, tables, arrive(port, packet, headers, Parsed::ok));
-        } else {
-            receive_at_router(worker, port, packet, headers, parsed);
+    std::array<Path, max_burst> paths;
+    Path* path = paths.data();
+    for (const Packet& packet : burst) {
+        const std::uint8_t* frame = packet.data;
+        if (!is_plain<IsV6>(frame, packet.captured, packet.length) ||
+            ((load<std::uint64_t>(frame) ^ port.mac) & mac_mask) != 0 ||
+            packet.length - ethernet_size > port.mtu ||
+            !find_path(worker, tables, packet, plain_headers<IsV6>(frame), *path)) [[unlikely]] {
+            break;
         }
+        ++path;
+    }
+    const auto count = static_cast<std::size_t>(path - paths.data());
+
+    std::size_t at = worker.make_ready_room(count);
+    for (std::size_t index = 0; index < count; ++index) {
+        Packet& packet = burst[index];
+        const Arrival arrival = arrive(port, packet, plain_headers<IsV6>(packet.data), Parsed::ok);
+        const Hop& hop = choose_hop(worker, arrival, paths[index]);
+        if (needs_care(arrival, hop)) [[unlikely]] {
+            worker.ready_count = at;
+            forward_with_care(worker, arrive(port, packet, headers_of(packet), Parsed::ok), hop);
+            at = worker.make_ready_room(count - index - 1);
+            continue;
+        }
+        Headers& headers = worker.ready_headers[at] = plain_layout<IsV6>;
+        headers.protocol = arrival.headers.protocol;
+        const PortId out_port = hop.port;
+        rewrite(arrival, hop);
+        fill_ready(worker.ready[at++], arrival, out_port);
+    }
+    worker.ready_count = at;
+    return count;
+}
+
+void receive_routed(WorkerState& worker, const PortPolicy& port, std::span<Packet> burst) noexcept {
+    while (!burst.empty()) {
+        std::size_t done = route_plain_run<false>(worker, port, burst);
+        if (done == 0) done = route_plain_run<true>(worker, port, burst);
+        if (done == 0) receive_at_router(worker, port, burst[done++]);
+        burst = burst.subspan(done);
     }
 }
 
@@ -341,8 +395,8 @@ const Domain* domain_of(const WorkerState& worker, const PortPolicy& port, const
     worker.drop(packet, DropReason::control_policed);
 }
 
-void receive_bridged(WorkerState& worker, const PortPolicy& port,
-                     std::span<Packet> burst) noexcept {
+[[gnu::noinline]] void receive_bridged(WorkerState& worker, const PortPolicy& port,
+                                       std::span<Packet> burst) noexcept {
     const MacTable::Clock clock{worker.now, worker.policy->mac_age};
     for (Packet& packet : burst) {
         Headers headers{};

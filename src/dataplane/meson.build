@@ -13,5 +13,7 @@ dataplane_dep = declare_dependency(
     'transmit.cpp',
     'waiting_room.cpp',
     'worker.cpp',
+    # The vectoriser pairs up scalar counters at a loss.
+    cpp_args: '-fno-tree-slp-vectorize',
     include_directories: headers, dependencies: dataplane_uses),
   include_directories: headers, dependencies: dataplane_uses)

@@ -128,9 +128,16 @@ struct WorkerState {
 
     // admission.cpp: from `ready` into the buffer and the queues.
     void admit_ready() noexcept;
+    /// Returns where in `ready` the next `count` packets go.
+    std::size_t make_ready_room(std::size_t count) noexcept {
+        if (ready_count + count > max_burst) [[unlikely]]
+            admit_ready();
+        return ready_count;
+    }
     /// Returns false, having dropped the packet, if there is no room.
     bool admit_one(Packet& packet) noexcept;
     void enqueue(std::span<Packet> packets) noexcept;
+    void enqueue_with_care(std::span<Packet> packets) noexcept;
     bool open_queue(Packet& packet) noexcept;
     void hand_over(const Packet& packet) noexcept;
     void publish_handoffs() noexcept;

@@ -11,15 +11,11 @@ RouteTrie::RouteTrie(std::vector<Entry> entries)
     // In this order a network comes before every network inside it.
     std::stable_sort(entries.begin(), entries.end(),
                      [](const Entry& a, const Entry& b) { return a.prefix < b.prefix; });
-    top_.reserve(std::size_t{1} << top_bits_);
-    for (const Slot& slot : split({0, entries}, 0, top_bits_)) {
-        if (slot.longer.empty()) {
-            top_.push_back(slot.value);
-            continue;
-        }
-        top_.push_back(static_cast<std::uint32_t>(nodes_.size()) | node_flag);
-        nodes_.emplace_back();
-        build_node(nodes_.size() - 1, slot, top_bits_);
+    const std::vector<Slot> slots = split({0, entries}, 0, top_bits_);
+    words_.resize(slots.size());
+    for (std::size_t at = 0; at < slots.size(); ++at) {
+        const std::uint32_t word = build(slots[at], top_bits_);
+        words_[at] = word;
     }
 }
 
@@ -38,24 +34,20 @@ std::vector<RouteTrie::Slot> RouteTrie::split(const Slot& parent, int depth, int
     return slots;
 }
 
-void RouteTrie::build_node(std::size_t index, const Slot& parent, int depth) {
-    const std::vector<Slot> slots = split(parent, depth, stride);
-    Node node{.first_child = static_cast<std::uint32_t>(nodes_.size()),
-              .first_result = static_cast<std::uint32_t>(results_.size())};
-    for (std::size_t at = 0; at < slots.size(); ++at) {
-        if (!slots[at].longer.empty()) {
-            node.children |= std::uint64_t{1} << at;
-        } else if (node.results == 0 || results_.back() != slots[at].value) {
-            node.results |= std::uint64_t{1} << at;
-            results_.push_back(slots[at].value);
+std::uint32_t RouteTrie::build(const Slot& slot, int depth) {
+    if (slot.longer.empty()) return slot.value;
+    std::vector<std::uint32_t> node(2);
+    std::size_t at = 0;
+    for (const Slot& child : split(slot, depth, stride)) {
+        const std::uint32_t word = build(child, depth + stride);
+        if (at == 0 || word != node.back()) {
+            node[at / 32] |= 1U << at % 32;
+            node.push_back(word);
         }
+        ++at;
     }
-    nodes_[index] = node;
-    nodes_.resize(nodes_.size() + static_cast<std::size_t>(std::popcount(node.children)));
-    std::size_t child = node.first_child;
-    for (const Slot& slot : slots) {
-        if (!slot.longer.empty()) build_node(child++, slot, depth + stride);
-    }
+    words_.insert(words_.end(), node.begin(), node.end());
+    return static_cast<std::uint32_t>(words_.size() - node.size()) | node_flag;
 }
 
 }  // namespace weir

@@ -20,17 +20,23 @@ public:
     Balancer(std::span<const EgressPort> ports, std::uint32_t flowlets, Random random);
     void configure(const BalanceSettings& settings, std::uint64_t default_seed) noexcept;
 
-    /// The group has several hops, and at least one is usable.
-    [[gnu::always_inline]] const Hop& choose(const Group& group, const Packet& packet,
-                                             const Headers& headers, Nanos now) noexcept {
-        using Mode = BalanceSettings::Mode;
-        if (mode_ == Mode::packet) {
-            return group.hops[ranking_.assign(group, Bytes{packet.length}, random_)];
-        }
+    /// The packet's flow, for choose(). It starts to fetch the flowlet's entry, so call it for a
+    /// whole burst first.
+    [[gnu::always_inline]] std::uint64_t flow_of(const Packet& packet,
+                                                 const Headers& headers) const noexcept {
         const std::uint64_t hash = hash_(packet, headers);
-        if (mode_ == Mode::flowlet) return group.hops[by_flowlet(group, hash, now)];
-        if (mode_ == Mode::pinned) return group.hops[by_pin(group, hash, packet.in_port)];
-        return group.hops[by_hash(group, hash)];
+        __builtin_prefetch(&flowlets_[hash & flowlet_mask_], 1);
+        return hash;
+    }
+
+    /// The group has several hops, and at least one is usable.
+    [[gnu::always_inline]] const Hop& choose(const Group& group, std::uint64_t flow,
+                                             const Packet& packet, Nanos now) noexcept {
+        if (mode_ == Mode::flowlet) [[likely]]
+            return group.hops[by_flowlet(group, flow, now)];
+        if (mode_ == Mode::hash) return group.hops[by_hash(group, flow)];
+        if (mode_ == Mode::pinned) return group.hops[by_pin(group, flow, packet.in_port)];
+        return group.hops[ranking_.assign(group, Bytes{packet.length}, random_)];
     }
 
     [[nodiscard]] LinkRanking& ranking() noexcept { return ranking_; }
@@ -44,6 +50,8 @@ public:
     }
 
 private:
+    using Mode = BalanceSettings::Mode;
+
     static std::size_t hashed_hop(const Group& group, std::uint64_t hash) noexcept {
         return group.slots[scale_to(static_cast<std::uint32_t>(hash >> 32), group.slot_count)];
     }
@@ -52,24 +60,23 @@ private:
     /// An entry is the time of the latest packet, shifted left by a byte, and one more than the
     /// hop. It has no key: flows that share one stay put until all of them are idle.
     std::size_t by_flowlet(const Group& group, std::uint64_t hash, Nanos now) noexcept {
-        std::uint64_t& entry = flowlets_[hash & (flowlets_.size() - 1)];
-        const std::uint64_t stamp = static_cast<std::uint64_t>(now.count()) << 8;
-        std::uint64_t choice = entry & 0xff;
-        const bool is_live = stamp - (entry - choice) <= gap_stamp_;
-        std::size_t hop = choice - 1;
-        if (!is_live || hop >= group.hop_count || !group.is_usable(hop)) [[unlikely]] {
-            hop = start_flowlet(group, is_live, choice);
-        }
+        std::uint64_t& entry = flowlets_[hash & flowlet_mask_];
+        const std::uint64_t stamp = static_cast<std::uint64_t>(now.count()) << 8, before = entry;
+        const std::uint64_t choice = before & 0xff, hop = choice - 1;
         entry = stamp | choice;
-        return hop;
+        const bool is_live = (stamp | choice) - before <= gap_stamp_;
+        if (is_live && hop < max_next_hops && group.is_usable(hop)) [[likely]]
+            return hop;
+        return start_flowlet(group, is_live, entry);
     }
-    std::size_t start_flowlet(const Group& group, bool is_live, std::uint64_t& choice) noexcept;
+    std::size_t start_flowlet(const Group& group, bool is_live, std::uint64_t& entry) noexcept;
     [[nodiscard]] std::size_t by_pin(const Group& group, std::uint64_t hash,
                                      PortId ingress) const noexcept;
 
-    BalanceSettings::Mode mode_ = BalanceSettings::Mode::hash;
+    Mode mode_ = Mode::hash;
     FlowHash hash_;
     std::uint64_t gap_stamp_ = 0;
+    std::uint64_t flowlet_mask_ = 0;  ///< 0 in the other modes, which leave the table cold.
     LazyArray<std::uint64_t> flowlets_;
     LinkRanking ranking_;
     Random random_;

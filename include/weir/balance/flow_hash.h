@@ -28,7 +28,8 @@ public:
             headers.is_v6() ? fold_v6_addresses(ip) : load<std::uint64_t>(ip + 12);
         std::uint64_t rest = std::uint64_t{headers.protocol} << 32;
         if (headers.has_ports()) rest |= load<std::uint32_t>(packet.data + headers.l4);
-        if (udf_) rest = user_field(*udf_, packet, headers).value_or(rest);
+        if (udf_) [[unlikely]]
+            rest = user_field(*udf_, packet, headers).value_or(rest);
         const std::uint64_t mixed = fold_multiply(addresses ^ address_key_, rest ^ port_key_);
         return std::rotl(fold_multiply(mixed, golden_ratio), rotate_);
     }
@@ -40,8 +41,8 @@ private:
                fold_multiply(word(24) ^ ~address_key_, word(32) ^ port_key_ ^ golden_ratio);
     }
 
-    static std::optional<std::uint64_t> user_field(const UdfSettings& udf, const Packet& packet,
-                                                   const Headers& headers) noexcept {
+    [[gnu::always_inline]] static std::optional<std::uint64_t> user_field(
+        const UdfSettings& udf, const Packet& packet, const Headers& headers) noexcept {
         if (udf.queue_pair) {
             const std::uint8_t* bth = roce_header(packet.data, packet.captured, headers);
             if (bth == nullptr) return std::nullopt;

@@ -13,7 +13,9 @@ inline std::uint8_t priority_of(const Classifier& classifier, const std::uint8_t
     if (headers.is_tagged() && (classifier.trust == Classifier::Trust::pcp || !has_ip)) {
         return classifier.pcp[headers.tag >> 13];
     }
-    return has_ip ? classifier.dscp[dscp_of(frame + headers.l3)] : 0;
+    if (!has_ip) return 0;
+    const std::uint8_t* ip = frame + headers.l3;
+    return classifier.dscp[headers.is_v6() ? load_be16(ip) >> 6 & 63 : ip[1] >> 2];
 }
 
 }  // namespace weir

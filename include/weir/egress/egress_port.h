@@ -62,7 +62,8 @@ public:
     [[nodiscard]] Nanos free_at() const noexcept { return clock_.free_at() - lead_; }
     /// Fills `out` with what may leave now, and gives what WRED drops to `drop`. They count as
     /// sent unless put_back(). Returns how many, and adds their line time to `wire_bytes`.
-    std::size_t dequeue(std::span<Packet> out, Bytes& wire_bytes, Nanos now, auto&& drop) noexcept;
+    [[gnu::always_inline]] inline std::size_t dequeue(std::span<Packet> out, Bytes& wire_bytes,
+                                                      Nanos now, auto&& drop) noexcept;
     /// Undoes the dequeue of the last packets, which the driver refused. Returns their line time.
     Bytes put_back(std::span<const Packet> packets) noexcept;
     /// Takes the head of a queue that is not empty, without sending it.
@@ -126,9 +127,9 @@ private:
 
     [[nodiscard]] unsigned eligible() const noexcept { return backlog_.get() & ~unsigned{held_}; }
     std::size_t next_by_deficit(unsigned contenders) noexcept;
-    /// Takes packets of at most `credit` bytes from one queue. Returns their size.
-    std::int64_t take_run(std::size_t priority, std::int64_t credit, Allowance& allowance,
-                          auto&& drop) noexcept;
+    /// Takes a row of packets from one queue, at most `credit` bytes. Returns their size.
+    [[gnu::always_inline]] inline std::int64_t take_run(std::size_t priority, std::int64_t credit,
+                                                        Allowance& allowance, auto&& drop) noexcept;
     /// Marks a packet that WRED selected. Returns false if it must be dropped instead.
     bool mark(Packet& packet) noexcept;
     void close(std::size_t priority) noexcept {
@@ -184,34 +185,37 @@ std::size_t EgressPort::dequeue(std::span<Packet> out, Bytes& wire_bytes, Nanos 
 
 std::int64_t EgressPort::take_run(std::size_t priority, std::int64_t credit, Allowance& allowance,
                                   auto&& drop) noexcept {
-    // Copies, so that the loop runs in registers.
     Queue& queue = queues_[priority];
-    PacketQueue fifo = queue.packets;
-    Allowance left = allowance;
-    const std::int64_t wred_floor = queue.wred_floor, overhead = frame_overhead_;
-    std::int64_t depth = queue.depth.get(), taken = 0;
+    const std::span<Packet> run = queue.packets.front_run();
+    const std::int64_t depth = queue.depth.get(), overhead = frame_overhead_;
     queue.peak_bytes = std::max(queue.peak_bytes, depth);
-    do {
-        const std::int64_t length = fifo.front().length;
-        if (taken + length > credit) break;
-        Packet& packet = *left.next = fifo.front();
-        fifo.pop(*chunks_);
-        depth -= length;
-        if (depth > wred_floor && !packet.has(Packet::judged) &&
-            details_[priority].wred.selects(depth) && !mark(packet)) [[unlikely]] {
-            drop(packet);
-            continue;
-        }
-        ++left.next;
-        taken += length;
-        left.wire_bytes -= std::max<std::int64_t>(length, min_frame) + overhead;
-    } while (!fifo.empty() && left.next != left.end && left.wire_bytes >= 0);
 
-    queue.packets = fifo;
-    queue.depth.set(depth);
-    queue.tx_packets += static_cast<std::uint64_t>(left.next - allowance.next);
+    const Packet* from = run.data();
+    const Packet* const end = from + std::min(std::ssize(run), allowance.end - allowance.next);
+    Packet* to = allowance.next;
+    std::int64_t taken = 0, wire_bytes = allowance.wire_bytes;
+    const std::int64_t wred_span = depth - queue.wred_floor;
+    bool dropped = false;
+    for (; from != end && wire_bytes >= 0 && taken + from->length <= credit; ++from, ++to) {
+        const std::int64_t length = from->length;
+        *to = *from;
+        if (taken + length < wred_span && !from->has(Packet::judged) &&
+            details_[priority].wred.selects(depth - taken - length) && !mark(*to)) [[unlikely]] {
+            dropped = true;
+            break;
+        }
+        taken += length;
+        wire_bytes -= (length < min_frame ? min_frame : length) + overhead;
+    }
+    const auto count = static_cast<std::size_t>(to - allowance.next);
+    queue.packets.pop(*chunks_, count + (dropped ? 1 : 0));
+    queue.depth.set(depth - taken - (dropped ? to->length : 0));
+    queue.tx_packets += count;
     queue.tx_bytes += static_cast<std::uint64_t>(taken);
-    allowance = left;
+    allowance.next = to;
+    allowance.wire_bytes = wire_bytes;
+    if (dropped) [[unlikely]]
+        drop(*to);
     return taken;
 }
 

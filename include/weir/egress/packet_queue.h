@@ -57,8 +57,16 @@ public:
         *tail_ = packet;
     }
 
-    void pop(ChunkPool& pool) noexcept {
-        if (head_ != tail_ && !is_last(head_)) [[likely]] {
+    /// The oldest packets of a queue that is not empty, as far as they lie in a row.
+    [[nodiscard]] std::span<Packet> front_run() const noexcept {
+        Chunk* chunk = chunk_of(head_);
+        return {head_, (chunk == chunk_of(tail_) ? tail_ : &chunk->packets.back()) + 1};
+    }
+
+    /// Removes 1 to front_run().size() packets.
+    void pop(ChunkPool& pool, std::size_t count = 1) noexcept {
+        head_ += count - 1;
+        if (head_ != tail_ && !is_last(head_)) {
             ++head_;
             return;
         }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -58,9 +60,18 @@ inline bool has_martian_source(const std::uint8_t* ip, bool is_v6) noexcept {
         return high >> 56 == 0xff || high >> 54 == 0xfe80 >> 6 ||
                (high == 0 && load_be64(ip + 16) <= 1);
     }
-    const std::uint8_t first = ip[12];
-    return static_cast<std::uint8_t>(first - 1) >= 223 || first == 127 ||
-           load_be16(ip + 12) == 0xa9fe;
+    // By the first byte: 0 for an ordinary network, 1 for a martian, 2 if the second byte decides.
+    static constexpr auto verdicts = [] {
+        std::array<std::uint8_t, 256> table{};
+        std::fill(table.begin() + 224, table.end(), 1);
+        table[0] = table[127] = 1;
+        table[169] = 2;
+        return table;
+    }();
+    const std::uint8_t verdict = verdicts[ip[12]];
+    if (verdict == 0) [[likely]]
+        return false;
+    return verdict == 1 || ip[13] == 254;
 }
 
 }  // namespace weir

@@ -11,8 +11,8 @@
 namespace weir {
 
 /// Longest-prefix match for one address family. Immutable, and a few tens of bytes a route: the
-/// first bits index an array, and each level below takes six more through a node whose children
-/// and distinct results are packed and found by counting bits (the Poptrie scheme).
+/// first bits index an array, and each level below takes six more through a node that holds each
+/// run of equal slots once, and finds it by counting bits.
 class RouteTrie {
 public:
     struct Entry {
@@ -36,11 +36,6 @@ private:
     static constexpr int stride = 6;
     static constexpr std::uint32_t node_flag = 1U << 31;
 
-    struct Node {
-        std::uint64_t children;  ///< Slots that lead to another node.
-        std::uint64_t results;   ///< Slots at which a new run of equal results starts.
-        std::uint32_t first_child, first_result;
-    };
     /// What one slot of a level holds while it is built.
     struct Slot {
         std::uint32_t value;
@@ -54,26 +49,25 @@ private:
     template <typename Key>
     std::uint32_t find(Key key) const noexcept {
         constexpr int key_bits = sizeof(Key) * 8;
-        const std::uint32_t top = top_[static_cast<std::size_t>(key >> (key_bits - top_bits_))];
-        if ((top & node_flag) == 0) return top;
-        key <<= top_bits_;
-        for (const Node* node = &nodes_[top & ~node_flag];; key <<= stride) {
+        const std::uint32_t* words = words_.data();
+        std::uint32_t slot = words[static_cast<std::size_t>(key >> (key_bits - top_bits_))];
+        for (key = ~key << top_bits_; (slot & node_flag) != 0; key <<= stride) {
+            const std::uint32_t* node = words + (slot & ~node_flag);
             // Shifting the slot's bit to the top leaves just it and those before it to count.
-            const auto after = static_cast<unsigned>(~key >> (key_bits - stride));
-            const std::uint64_t children = node->children << after;
-            if (children >> 63 == 0) {
-                return results_[node->first_result + std::popcount(node->results << after) - 1];
-            }
-            node = &nodes_[node->first_child + std::popcount(children) - 1];
+            const auto runs = load<std::uint64_t>(reinterpret_cast<const std::uint8_t*>(node));
+            slot =
+                node[1 + std::popcount(runs << static_cast<unsigned>(key >> (key_bits - stride)))];
         }
+        return slot;
     }
 
     static std::vector<Slot> split(const Slot& parent, int depth, int bits);
-    void build_node(std::size_t index, const Slot& parent, int depth);
+    /// Returns the word for a slot at `depth`: its value, or the node that it adds.
+    std::uint32_t build(const Slot& slot, int depth);
 
-    std::vector<std::uint32_t> top_;
-    std::vector<Node> nodes_;
-    std::vector<std::uint32_t> results_;
+    /// The top array, then the nodes. A node is two words whose bits mark the slots at which a run
+    /// starts, then a word for each run: a value, or node_flag and the place of another node.
+    std::vector<std::uint32_t> words_;
     int top_bits_;
 };
 

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+
+#include "weir/wire/headers.h"
+
+namespace weir {
+
+/// Whether a frame is what nearly all are: an untagged, valid and whole UDP or TCP packet with no
+/// options or extension headers. For those, parse_headers() gives Parsed::ok and plain_headers(),
+/// at twice the cost.
+template <bool IsV6>
+[[gnu::always_inline]] inline bool is_plain(const std::uint8_t* frame, std::size_t captured,
+                                            std::size_t length) noexcept {
+    constexpr std::size_t ip_size = IsV6 ? ipv6_size : ipv4_size, ports_size = 4;
+    if (captured < ethernet_size + ip_size + ports_size) return false;
+    const std::uint8_t* ip = frame + ethernet_size;
+    // The EtherType and the version, and for IPv4 the header length, as they lie in memory.
+    const auto start = load<std::uint32_t>(frame + 12);
+    if (IsV6 ? (start & 0xf0ffff) != 0x60dd86 : (start & 0xffffff) != 0x450008) return false;
+    const std::uint8_t protocol = ip[IsV6 ? 6 : 9];
+    if (protocol != ip_protocol::udp && protocol != ip_protocol::tcp) return false;
+    const std::size_t total = IsV6 ? ipv6_size + load_be16(ip + 4) : load_be16(ip + 2);
+    if (total < ip_size + ports_size || ethernet_size + total > length) return false;
+    if (IsV6) return true;
+    const bool is_fragment = (load<std::uint16_t>(ip + 6) & 0xff3f) != 0;
+    // One's-complement arithmetic is arithmetic modulo 65535.
+    return !is_fragment && sum_of({ip, ipv4_size}) % 0xffff == 0;
+}
+
+/// All but the protocol.
+template <bool IsV6>
+inline constexpr Headers plain_layout{.type = IsV6 ? ether_type::ipv6 : ether_type::ipv4,
+                                      .l4 = ethernet_size + (IsV6 ? ipv6_size : ipv4_size),
+                                      .l3 = ethernet_size};
+
+template <bool IsV6>
+[[gnu::always_inline]] inline Headers plain_headers(const std::uint8_t* frame) noexcept {
+    constexpr Headers layout = plain_layout<IsV6>;
+    return {layout.type, 0, layout.l4, layout.l3, frame[ethernet_size + (IsV6 ? 6 : 9)]};
+}
+
+}  // namespace weir
