@@ -1,0 +1,26 @@
+"""Builds the core again with ThreadSanitizer, and runs its workers on real threads."""
+
+import os
+import platform
+import subprocess
+
+
+def run(*command):
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
+                          timeout=900)
+    assert done.returncode == 0, done.stdout[-8000:]
+    return done.stdout
+
+
+def test_the_hand_off_between_workers_has_no_data_race(root):
+    build = root / "build" / "tsan"
+    if not (build / "build.ninja").exists():
+        run("meson", "setup", build, root, "-Db_sanitize=thread", "-Doptimization=1")
+    run("ninja", "-C", build, f"-j{len(os.sched_getaffinity(0))}", "tests/threads_test")
+
+    # GCC 12's runtime cannot start under the wider address randomisation of recent kernels.
+    fixed_addresses = ["setarch", platform.machine(), "--addr-no-randomize"]
+    allowed = subprocess.run([*fixed_addresses, "true"], capture_output=True).returncode == 0
+    output = run(*(fixed_addresses if allowed else []), build / "tests" / "threads_test")
+    assert "All tests passed" in output
+    assert "ThreadSanitizer" not in output
