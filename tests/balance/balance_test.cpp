@@ -76,7 +76,9 @@ TEST_CASE("Hashing spreads flows evenly over up to 64 next hops and keeps each i
 TEST_CASE("Two tiers with default settings do not polarise") {
     SwitchSettings leaf = multipath_switch(4, Mode::hash), spine = leaf;
     SECTION("when their names differ") { spine.name = "spine"; }
-    SECTION("when only their addresses do") { spine.ports[5].attachment.mac = port_mac(77); }
+    SECTION("when only their addresses do") {
+        spine.ports[5].attachment.addresses[0] = prefix("10.0.5.77/24");
+    }
     SECTION("when their seeds are neighbours") {
         leaf.balance.hash.seed = 1;
         spine.balance.hash.seed = 2;

@@ -152,6 +152,31 @@ TEST_CASE("A silent neighbour is asked three times a second apart and then repor
     CHECK(rig.drain() == "");
 }
 
+TEST_CASE("Lossy packets for dead hosts leave a small buffer to the living") {
+    SwitchSettings settings = routed_switch(3);
+    settings.buffer.size = Bytes{1'000'000};
+    Rig rig{settings};
+    for (std::uint32_t host = 10; host < 250; ++host) {
+        rig.inject({.priority = 0,
+                    .size = 9000,
+                    .count = 10,
+                    .destination = IpAddress::v4(0x0a000100 + host)});
+    }
+    CHECK(audit_balance(rig.snapshot()) == "");
+    rig.start({.to = 2, .priority = 0, .size = 9000, .count = 100});
+    rig.run_for(1ms);
+    CHECK(rig.sent(2).size() == 100);
+    CHECK(rig.drain() == "");
+}
+
+TEST_CASE("A dead host does not pause a lossless sender for as long as a storm") {
+    Rig rig{unresolved_switch()};
+    rig.start({.size = 4158, .count = 10'000, .load = 0.001});
+    rig.run_for(3s);
+    CHECK(rig.queue(0, 3).pausing < 150ms);
+    CHECK(rig.drain() == "");
+}
+
 TEST_CASE("A neighbour in use is refreshed before it expires and a dead one is forgotten") {
     const bool v6 = GENERATE(false, true);
     Rig rig{unresolved_switch()};

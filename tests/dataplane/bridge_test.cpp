@@ -89,7 +89,7 @@ TEST_CASE("A bridge forwards nothing to the reserved group addresses or from a m
 TEST_CASE("More hosts than the MAC table holds cost flooding and no frame") {
     Rig rig{bridge(2)};
     constexpr int hosts = 2 * mac_table_size;
-    Frame frame = plain_frame(peer_mac(1), peer_mac(0));
+    Frame frame = plain_frame(broadcast_mac, peer_mac(0));
     for (int host = 0; host < hosts; ++host) {
         store_be32(&frame[8], host);
         rig.inject(0, frame);
@@ -175,6 +175,18 @@ TEST_CASE("VLAN interfaces answer ARP and route between VLANs even back out of a
     REQUIRE(exits(rig, 3, frame) == "3");
     CHECK(hex(rig.sent(3)[0].frame) == hex(roce_frame(out, {}, 104)));
     CHECK(rig.drain() == "");
+}
+
+TEST_CASE("The copies of a lossless flood do not use up the sender's headroom") {
+    SwitchSettings settings = bridge(6);
+    settings.ports[0].link.delay = 1500ns;
+    Rig rig{settings};
+    for (int port = 1; port < 6; ++port) rig.block(port);
+    rig.set_lateness(0, 2us);
+    rig.start({.count = 1000});
+    rig.run_for(200us);
+    CHECK(rig.drain() == "");
+    for (int port = 1; port < 6; ++port) CHECK(rig.sent(port).size() == 1000);
 }
 
 TEST_CASE("A flood of a lossless priority pauses its sender and every copy arrives") {

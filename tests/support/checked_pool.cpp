@@ -49,11 +49,11 @@ Packet CheckedPool::received(std::span<const std::uint8_t> head, std::size_t len
 }
 
 Packet CheckedPool::make(std::span<const std::uint8_t> frame) noexcept {
-    return in_use_.load(relaxed) < limit_ ? received(frame, frame.size()) : Packet{};
+    return is_exhausted() ? Packet{} : received(frame, frame.size());
 }
 
 Packet CheckedPool::copy(const Packet& packet) noexcept {
-    return in_use_.load(relaxed) < limit_ ? received(packet.bytes(), packet.length) : Packet{};
+    return is_exhausted() ? Packet{} : received(packet.bytes(), packet.length);
 }
 
 void CheckedPool::release(std::span<const Packet> packets) noexcept {

@@ -27,7 +27,10 @@ public:
     /// make() and copy() fail while this many buffers are out.
     void set_limit(std::int64_t buffers) { limit_ = buffers; }
 
-    [[nodiscard]] std::int64_t in_use() const { return in_use_; }
+    [[nodiscard]] bool is_exhausted() const {
+        return in_use_.load(std::memory_order_relaxed) >= limit_;
+    }
+    [[nodiscard]] std::int64_t in_use() const { return in_use_.load(std::memory_order_relaxed); }
     /// Double frees, and frames that strayed outside their buffers.
     [[nodiscard]] std::int64_t faults() const { return faults_; }
 

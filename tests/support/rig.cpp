@@ -49,7 +49,9 @@ struct Rig::State {
             for (const Packet& packet : taken) deliver(id, packet, last_bit);
             pool.release(taken);
         }
-        ports[id].switch_due = worker.port_deadline(id);
+        // A pause that finds no buffer stays due.
+        const Nanos retry = offer.empty() && pool.is_exhausted() ? now + 1us : now;
+        ports[id].switch_due = std::max(worker.port_deadline(id), retry);
     }
 
     void deliver(PortId id, const Packet& packet, Nanos last_bit) {
