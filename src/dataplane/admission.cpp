@@ -35,6 +35,16 @@ void note_lossy_roce(Tally& tally, const Packet& packet, const Headers& headers)
     }
 }
 
+/// Headroom is sized for what the peer sends, not for each copy that a flood makes of it. So past
+/// the ingress threshold, a copy takes room at its egress queue while there is any.
+bool admit_copy(BufferShare& buffer, Packet& copy) noexcept {
+    if (buffer.admit_below_threshold(copy.account, room_for(copy))) return true;
+    const AccountId queue = egress_account(copy.out_port, copy.priority);
+    if (!buffer.admit_below_threshold(queue, room_for(copy))) return false;
+    copy.account = queue;
+    return true;
+}
+
 }  // namespace
 
 void WorkerState::admit_ready() noexcept {
@@ -95,6 +105,7 @@ bool WorkerState::admit_one(Packet& packet) noexcept {
         buffer.charge(packet.account, room_for(packet));
         return true;
     }
+    if (packet.has(Packet::extra) && admit_copy(buffer, packet)) return true;
     switch (buffer.admit_lossless(packet.account, room_for(packet))) {
         case BufferShare::Lossless::admitted: break;
         case BufferShare::Lossless::paused: review_pauses(packet.in_port); break;

@@ -43,18 +43,19 @@ void WorkerState::wait_for(const NeighborKey& neighbor, Packet& packet) noexcept
         waiting.deadline = std::min(waiting.deadline, entry->deadline());
         notify({.kind = Notice::Kind::resolve, .time = now, .neighbor = neighbor});
     }
-    const bool lossless =
+    const bool has_pfc =
         (policy->ports[packet.in_port].lossless & priority_bit(packet.priority)) != 0;
-    const bool is_full = entry->count >= WaitingRoom::short_list;
-    if (lossless ? is_full && !entry->patient
-                 : is_full || waiting.lossy >= WaitingRoom::max_lossy) {
+    const bool lossless = has_pfc && entry->patient;
+    if (!lossless && !waiting.takes_lossy(*entry, room_for(packet), buffer.free())) {
         return drop(packet, DropReason::no_neighbor);
     }
-    packet.account = ingress_account(packet.in_port, packet.priority);
+    // Of a priority's two accounts, a packet that waits as lossy takes the one that lies unused.
+    packet.account = has_pfc && !lossless ? egress_account(packet.in_port, packet.priority)
+                                          : ingress_account(packet.in_port, packet.priority);
     packet.flags |= Packet::charged | (lossless ? Packet::lossless : 0);
     if (!lossless) {
         buffer.charge(packet.account, room_for(packet));
-        ++waiting.lossy;
+        waiting.lossy += room_for(packet);
     } else if (!admit_one(packet)) {
         return;
     }
@@ -68,9 +69,7 @@ void WorkerState::retry_waiting() noexcept {
     readmitting = true;
     // By index: a packet may come to wait for another neighbour, which adds an entry.
     for (std::size_t at = 0, count = waiting.entries.size(); at < count; ++at) {
-        waiting.entries[at].count = 0;
-        waiting.entries[at].packets.drain(chunks, [&](Packet& packet) {
-            if (!packet.has(Packet::lossless)) --waiting.lossy;
+        waiting.drain(waiting.entries[at], chunks, [&](Packet& packet) {
             uncharge(packet);
             route_again(packet);
             admit_ready();  // At once, or the account would seem to have drained.
@@ -81,30 +80,32 @@ void WorkerState::retry_waiting() noexcept {
     review_owned_pauses();
 }
 
-void WorkerState::trim_waiting(WaitingRoom::Entry& entry, std::int64_t keep) noexcept {
-    entry.count = 0;
-    entry.packets.drain(chunks, [&](Packet& packet) {
-        if (entry.count < keep) {
-            ++entry.count;
-            return entry.packets.push(packet, chunks);
-        }
-        if (!packet.has(Packet::lossless)) --waiting.lossy;
-        if (keep == 0) return reject(packet, DropReason::no_neighbor, Notice::Kind::no_neighbor);
-        drop(packet, DropReason::no_neighbor);
+void WorkerState::abandon_waiting(WaitingRoom::Entry& entry) noexcept {
+    waiting.drain(entry, chunks, [&](Packet& packet) {
+        reject(packet, DropReason::no_neighbor, Notice::Kind::no_neighbor);
     });
 }
 
 void WorkerState::expire_waiting() noexcept {
     for (WaitingRoom::Entry& entry : waiting.entries) {
         if (entry.deadline() > now) continue;
-        trim_waiting(entry, std::exchange(entry.patient, false) ? WaitingRoom::short_list : 0);
+        if (!std::exchange(entry.patient, false)) {
+            abandon_waiting(entry);
+            continue;
+        }
+        waiting.drain(entry, chunks, [&](Packet& packet) {
+            const bool was_lossless = packet.has(Packet::lossless);
+            uncharge(packet);
+            if (was_lossless) review_pauses(packet.in_port);
+            wait_for(entry.neighbor, packet);
+        });
     }
     tidy_waiting();
 }
 
 void WorkerState::give_up_on(const NeighborKey& neighbor) noexcept {
     for (WaitingRoom::Entry& entry : waiting.entries) {
-        if (entry.neighbor == neighbor) trim_waiting(entry, 0);
+        if (entry.neighbor == neighbor) abandon_waiting(entry);
     }
     tidy_waiting();
 }

@@ -123,7 +123,7 @@ struct WorkerState {
     void retry_waiting() noexcept;
     void expire_waiting() noexcept;
     void give_up_on(const NeighborKey& neighbor) noexcept;
-    void trim_waiting(WaitingRoom::Entry& entry, std::int64_t keep) noexcept;
+    void abandon_waiting(WaitingRoom::Entry& entry) noexcept;
     void tidy_waiting() noexcept;
 
     // admission.cpp: from `ready` into the buffer and the queues.

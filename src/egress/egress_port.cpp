@@ -43,7 +43,7 @@ std::size_t EgressPort::next_by_deficit(unsigned contenders) noexcept {
     while ((contenders >> turn_ & 1) == 0 || !covers_head(queues_[turn_])) {
         const unsigned later = contenders >> (turn_ + 1) << (turn_ + 1);
         turn_ = static_cast<std::uint8_t>(std::countr_zero(later != 0 ? later : contenders));
-        if (!covers_head(queues_[turn_])) queues_[turn_].deficit += queues_[turn_].quantum;
+        queues_[turn_].deficit += queues_[turn_].quantum;
     }
     return turn_;
 }

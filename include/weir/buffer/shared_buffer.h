@@ -151,6 +151,10 @@ public:
     /// Only the owner of the account's port calls this.
     bool stays_paused(AccountId id) noexcept;
 
+    /// What is left of the shared pool; negative while headroom is in use beyond it.
+    [[nodiscard]] Room free() const noexcept {
+        return alone_ ? shared_ - unreported_ : shared_ - unreported_ - buffer_.pool_used();
+    }
     [[nodiscard]] Room unreported() const noexcept { return unreported_; }
     [[nodiscard]] Room peak() const noexcept { return peak_; }
     void clear_peak() noexcept { peak_ = shared_ - free(); }
@@ -161,9 +165,7 @@ private:
     static Room used_by(const Account& account) noexcept {
         return SharedBuffer::unpack(account.used.load(std::memory_order_relaxed));
     }
-    [[nodiscard]] Room free() const noexcept {
-        return alone_ ? shared_ - unreported_ : shared_ - unreported_ - buffer_.pool_used();
-    }
+
     SharedBuffer::Packed add(Account& account, Room amount) noexcept {
         const SharedBuffer::Packed packed = SharedBuffer::pack(amount);
         unreported_ += amount;
