@@ -12,6 +12,8 @@ Argument set_option(std::vector<std::string>& overrides) {
 
 std::vector<Command> all_commands() {
     return {
+        replay_command(),
+        check_command(),
         show_command(),
         why_command(),
         reload_command(),

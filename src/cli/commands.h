@@ -5,6 +5,8 @@
 namespace weir::cli {
 
 // Each is defined in its own NAME_command.cpp.
+Command replay_command();
+Command check_command();
 Command show_command();
 Command why_command();
 Command reload_command();

@@ -9,14 +9,19 @@ cli_uses = [
   api_dep,
   config_dep,
   control_dep,
+  replay_dep,
 ]
 cli_dep = declare_dependency(
   link_with: [command_line, static_library('weir_cli',
     'capture_command.cpp',
     'change_commands.cpp',
+    'check_command.cpp',
     'commands.cpp',
     'manual_commands.cpp',
+    'plan_json.cpp',
+    'plan_text.cpp',
     'remote.cpp',
+    'replay_command.cpp',
     'show_command.cpp',
     include_directories: headers, dependencies: cli_uses, override_options: cold_code)],
   include_directories: headers, dependencies: cli_uses)

@@ -20,12 +20,6 @@ constexpr unsigned read_block = 1 << 16;
 /// A wire length beyond any real offload frame is cut to this, so no sum can overflow.
 constexpr std::uint32_t longest_frame = 1 << 30;
 
-/// zlib passes a file that is not compressed through as it is.
-ssize_t read_unzipped(void* stream, char* into, std::size_t size) {
-    return gzread(static_cast<gzFile>(stream), into,
-                  static_cast<unsigned>(std::min<std::size_t>(size, 1 << 30)));
-}
-
 std::string link_type_name(int type) {
     const char* name = pcap_datalink_val_to_name(type);
     if (name == nullptr) return std::to_string(type);
@@ -37,11 +31,22 @@ std::string link_type_name(int type) {
 void CaptureReader::Close::operator()(pcap* capture) const { pcap_close(capture); }
 void CaptureReader::Close::operator()(gzFile_s* stream) const { gzclose(stream); }
 
+ssize_t CaptureReader::read_unzipped(void* self, char* into, std::size_t size) {
+    auto& reader = *static_cast<CaptureReader*>(self);
+    // zlib passes a file that is not compressed through as it is.
+    const int count = gzread(reader.stream_.get(), into,
+                             static_cast<unsigned>(std::min<std::size_t>(size, read_block)));
+    if (count > 0) {
+        reader.snap_lengths_.pass(
+            {reinterpret_cast<std::uint8_t*>(into), static_cast<std::size_t>(count)});
+    }
+    return count;
+}
+
 CaptureReader::CaptureReader(const File& file) : name_{file.name()}, buffer_(read_block) {
     if (file.size()) lseek(file.descriptor(), 0, SEEK_SET);
     stream_.reset(gzdopen(dup(file.descriptor()), "rb"));
-    std::FILE* unzipped =
-        stream_ ? fopencookie(stream_.get(), "r", {.read = read_unzipped}) : nullptr;
+    std::FILE* unzipped = stream_ ? fopencookie(this, "r", {.read = read_unzipped}) : nullptr;
     if (unzipped == nullptr) {
         throw RunError{fmt::format("cannot read {}: {}", name_, system_reason())};
     }

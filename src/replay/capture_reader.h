@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -9,6 +11,7 @@
 #include "file.h"
 #include "frame.h"
 #include "link_layer.h"
+#include "snap_lengths.h"
 
 struct pcap;
 struct gzFile_s;
@@ -44,12 +47,14 @@ private:
         void operator()(pcap* capture) const;
         void operator()(gzFile_s* stream) const;
     };
+    static ssize_t read_unzipped(void* self, char* into, std::size_t size);
     void handle_end(bool is_clean);
     void set_time(std::int64_t seconds, std::int64_t nanoseconds);
 
     std::string name_;
     std::vector<char> buffer_;
     std::unique_ptr<gzFile_s, Close> stream_;
+    SnapLengthEraser snap_lengths_;
     std::unique_ptr<pcap, Close> capture_;
     std::optional<LinkLayer> link_;
     std::uint32_t fcs_size_ = 0;

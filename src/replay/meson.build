@@ -12,6 +12,7 @@ replay_dep = declare_dependency(
     'replay.cpp',
     'senders.cpp',
     'setup.cpp',
+    'snap_lengths.cpp',
     include_directories: headers,
     dependencies: replay_uses + [dependency('libpcap', include_type: 'system')]),
   include_directories: headers, dependencies: replay_uses)

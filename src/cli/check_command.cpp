@@ -1,0 +1,46 @@
+#include <algorithm>
+#include <memory>
+
+#include "commands.h"
+#include "plan_output.h"
+#include "weir/cli/console.h"
+#include "weir/config/switch_config.h"
+
+namespace weir::cli {
+namespace {
+
+struct CheckOptions {
+    std::string file;
+    std::vector<std::string> overrides;
+    bool json = false;
+};
+
+/// A file that names devices is meant for `weir run`, whose headroom also covers a stall.
+bool names_devices(const config::Document& document) {
+    const std::vector<config::Node> ports = document.root()["ports"].items();
+    return std::any_of(ports.begin(), ports.end(),
+                       [](const config::Node& port) { return port.has("device"); });
+}
+
+int check_file(const CheckOptions& options) {
+    const auto document = config::Document::load(options.file, options.overrides);
+    const bool live = names_devices(document);
+    const config::SwitchConfig config = config::read_switch(document, {.live = live});
+    for (const std::string& warning : config.warnings) log(Severity::warning, warning);
+    print(options.json ? plan_json(config, live) : plan_text(config, live));
+    return 0;
+}
+
+}  // namespace
+
+Command check_command() {
+    const auto options = std::make_shared<CheckOptions>();
+    return {"check",
+            "Validate a switch or scenario file and print its buffer plan",
+            {{"config", &options->file, "The YAML file", "CONFIG", true},
+             set_option(options->overrides),
+             json_flag(options->json)},
+            [options] { return check_file(*options); }};
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,148 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <memory>
+
+#include "commands.h"
+#include "weir/cli/console.h"
+#include "weir/config/yaml.h"
+#include "weir/replay/replay.h"
+#include "weir/report/table.h"
+
+namespace weir::cli {
+namespace {
+
+struct ReplayArguments {
+    replay::Options options;
+    std::string speed, peer_response;
+    bool json = false;
+};
+
+volatile std::sig_atomic_t replay_interrupted = 0;
+
+/// Without SA_RESTART, so that a read from a quiet pipe ends too.
+void catch_replay_interrupts() {
+    struct sigaction action {};
+    action.sa_handler = [](int) { replay_interrupted = 1; };
+    sigaction(SIGINT, &action, nullptr);
+    sigaction(SIGTERM, &action, nullptr);
+}
+
+/// One line on a terminal's standard error, for runs that last long enough to need it.
+class ReplayProgressBar {
+public:
+    ReplayProgressBar() = default;
+    ReplayProgressBar(const ReplayProgressBar&) = delete;
+    ReplayProgressBar& operator=(const ReplayProgressBar&) = delete;
+    ~ReplayProgressBar() { erase(); }
+
+    void show(const replay::Progress& progress) {
+        const auto now = std::chrono::steady_clock::now();
+        if (!is_terminal_ || now < next_draw_) return;
+        next_draw_ = now + 100ms;
+        std::string bar;
+        if (progress.share) {
+            constexpr int width = 30;
+            const double share = std::clamp(*progress.share, 0.0, 1.0);
+            const std::string filled(static_cast<std::size_t>(share * width), '#');
+            bar = fmt::format("[{:.<{}}] {:3.0f}% ", filled, width, share * 100);
+        }
+        const std::string line = fmt::format("\r{} {}{}\x1b[K", progress.stage, bar,
+                                             report::counted(progress.frames, "packet"));
+        std::fputs(line.c_str(), stderr);
+        is_drawn_ = true;
+    }
+
+    void erase() {
+        if (is_drawn_) std::fputs("\r\x1b[K", stderr);
+        is_drawn_ = false;
+    }
+
+private:
+    bool is_terminal_ = isatty(STDERR_FILENO) != 0;
+    bool is_drawn_ = false;
+    std::chrono::steady_clock::time_point next_draw_;
+};
+
+/// Reads an option's value by the rules of the YAML files.
+template <typename Getter>
+auto read_replay_option(const std::string& name, const std::string& text, const char* example,
+                        Getter get) {
+    const auto document = config::Document::parse("", name, {"value=" + text});
+    const auto value = get(document.root()["value"]);
+    if (!value) {
+        throw InputError{fmt::format("{}: \"{}\" is not valid; write it like {}", name,
+                                     report::printable(text), example)};
+    }
+    return *value;
+}
+
+replay::Options replay_options(const ReplayArguments& arguments) {
+    replay::Options options = arguments.options;
+    if (!arguments.speed.empty()) {
+        if (!options.config.empty()) {
+            throw InputError{"--speed is for a replay without -c; use --set ports.NAME.speed=25G"};
+        }
+        options.speed = read_replay_option("--speed", arguments.speed, "25G",
+                                           [](const config::Node& node) { return node.rate(); });
+    }
+    options.peers.slowest = arguments.peer_response == "max";
+    if (!arguments.peer_response.empty() && !options.peers.slowest) {
+        options.peers.response =
+            read_replay_option("--peer-response", arguments.peer_response, "2us (up to 1s), or max",
+                               [](const config::Node& node) { return node.time({}, 1s); });
+    }
+    return options;
+}
+
+report::Report replay_with_progress(const replay::Options& options) {
+    constexpr const char* interrupted = "interrupted; no output was written";
+    ReplayProgressBar bar;
+    const Log log_line = [&](Severity severity, std::string_view text) {
+        bar.erase();
+        log(severity, text);
+    };
+    catch_replay_interrupts();
+    try {
+        return replay::run(options, log_line, [&](const replay::Progress& progress) {
+            if (replay_interrupted != 0) throw RunError{interrupted};
+            bar.show(progress);
+        });
+    } catch (const std::runtime_error&) {
+        if (replay_interrupted != 0) throw RunError{interrupted};
+        throw;
+    }
+}
+
+}  // namespace
+
+Command replay_command() {
+    const auto arguments = std::make_shared<ReplayArguments>();
+    replay::Options& options = arguments->options;
+    return {"replay",
+            "Run packet captures through the switch in virtual time",
+            {{"captures", &options.inputs,
+              "What the peer on PORT sends: pcap or pcapng, gzipped or not; - is standard input",
+              "[PORT=]FILE", true},
+             {"-c,--config", &options.config,
+              "The switch file; default: the roce preset and a port for each source MAC", "CONFIG"},
+             {"--out", &options.out, "Write PORT.pcap for every port, and report.html", "DIR"},
+             {"--ignore-pfc", &options.peers.ignore_pfc, "The peers send on when weir pauses them"},
+             {"--peer-response", &arguments->peer_response,
+              "How late the peers obey a pause; max is all that IEEE 802.3 allows", "TIME"},
+             {"--speed", &arguments->speed, "The ports' speed without -c; default 100G", "SPEED"},
+             {"--seed", &options.seed, "Seed of the marks and path choices", "N"},
+             set_option(options.overrides),
+             json_flag(arguments->json)},
+            [arguments] {
+                const report::Report result = replay_with_progress(replay_options(*arguments));
+                print(arguments->json ? report::json_text(result) : report::summary(result));
+                return 0;
+            }};
+}
+
+}  // namespace weir::cli
