@@ -83,8 +83,7 @@ void WorkerState::admit_ready() noexcept {
             packets[kept++] = packet;
         }
     }
-    enqueue(packets.first(kept));
-    if (handed_to != 0) publish_handoffs();
+    enqueue(alone ? packets.first(kept) : hand_over_others(packets.first(kept)));
 }
 
 bool WorkerState::admit_one(Packet& packet) noexcept {
@@ -116,26 +115,44 @@ bool WorkerState::admit_one(Packet& packet) noexcept {
 }
 
 inline void WorkerState::enqueue(std::span<Packet> packets) noexcept {
-    if (!alone || is_observed(Observer::queued)) return enqueue_with_care(packets);
     EgressPort* const queues = egress;
+    Bytes deepest;
     for (Packet& packet : packets) {
         EgressPort& port = queues[packet.out_port];
-        if (!port.is_empty(packet.priority) || open_queue(packet)) port.enqueue(packet);
+        if (port.is_empty(packet.priority) && !open_queue(packet)) continue;
+        deepest = std::max(deepest, port.enqueue(packet));
+    }
+    if (deepest > depth_of_interest) report_queued(packets);
+}
+
+void WorkerState::report_queued(std::span<const Packet> packets) noexcept {
+    while (!packets.empty()) {
+        const Packet& first = packets.front();
+        const auto end =
+            std::find_if(packets.begin() + 1, packets.end(), [&](const Packet& packet) {
+                return packet.out_port != first.out_port || packet.priority != first.priority;
+            });
+        const std::span<const Packet> run{packets.begin(), end};
+        packets = packets.subspan(run.size());
+        // A queue that dropped its packets is empty, so they are never reported.
+        const Bytes depth = egress[first.out_port].depth(first.priority);
+        if (depth <= depth_of_interest) continue;
+        ports[first.out_port].deep = true;
+        tell(Observer::queued, [&](Observer& observer) { observer.on_queued(run, depth, now); });
     }
 }
 
-void WorkerState::enqueue_with_care(std::span<Packet> packets) noexcept {
-    for (Packet& packet : packets) {
-        EgressPort& port = egress[packet.out_port];
-        if (!ports[packet.out_port].owned) {
+std::span<Packet> WorkerState::hand_over_others(std::span<Packet> packets) noexcept {
+    std::size_t kept = 0;
+    for (const Packet& packet : packets) {
+        if (ports[packet.out_port].owned) {
+            packets[kept++] = packet;
+        } else {
             hand_over(packet);
-        } else if (!port.is_empty(packet.priority) || open_queue(packet)) {
-            port.enqueue(packet);
-            tell(Observer::queued, [&](Observer& observer) {
-                observer.on_queued({&packet, 1}, port.depth(packet.priority), now);
-            });
         }
     }
+    if (handed_to != 0) publish_handoffs();
+    return packets.first(kept);
 }
 
 /// The queues of a dead link and of a storm are kept empty, so only an empty queue needs these

@@ -49,7 +49,7 @@ void WorkerState::uncharge(Packet& packet) noexcept {
 void WorkerState::flush_port(PortId port, PriorityMask priorities, DropReason reason) noexcept {
     if (priorities == 0) return;
     egress[port].flush(priorities, [&](Packet& packet) { drop(packet, reason); });
-    if (is_observed(Observer::sent)) report_depths(port, 0);
+    report_depths(port, 0);
 }
 
 void WorkerState::release_bin() noexcept {

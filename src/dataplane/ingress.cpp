@@ -322,25 +322,19 @@ bool is_link_local(const Packet& packet, const Headers& headers) noexcept {
     enter_router(worker, arrival, parsed);
 }
 
-/// Routes the plain packets of one family that `burst` starts with, a stage at a time. They would
-/// pass every test in receive_at_router(), and with their offsets fixed each stage is a tight loop.
-/// Returns how many there were.
+/// Routes plain packets of one family, a stage at a time. They would pass every test in
+/// receive_at_router(), and with their offsets fixed each stage is a tight loop. Stops before the
+/// first that the router will not pass on, and returns how many it routed.
 template <bool IsV6>
 [[gnu::noinline]] std::size_t route_plain_run(WorkerState& worker, const PortPolicy& port,
                                               std::span<Packet> burst) noexcept {
     const ForwardingTables& tables = *worker.tables;
-    // Offline, only the multicast bit of the destination has to match.
-    const std::uint64_t mac_mask = worker.policy->offline ? 1 : 0xffff'ffff'ffff;
     std::array<Path, max_burst> paths;
     Path* path = paths.data();
     for (const Packet& packet : burst) {
-        const std::uint8_t* frame = packet.data;
-        if (!is_plain<IsV6>(frame, packet.captured, packet.length) ||
-            ((load<std::uint64_t>(frame) ^ port.mac) & mac_mask) != 0 ||
-            packet.length - ethernet_size > port.mtu ||
-            !find_path(worker, tables, packet, plain_headers<IsV6>(frame), *path)) [[unlikely]] {
+        if (!find_path(worker, tables, packet, plain_headers<IsV6>(packet.data), *path))
+            [[unlikely]]
             break;
-        }
         ++path;
     }
     const auto count = static_cast<std::size_t>(path - paths.data());
@@ -367,10 +361,16 @@ template <bool IsV6>
 }
 
 void receive_routed(WorkerState& worker, const PortPolicy& port, std::span<Packet> burst) noexcept {
+    // Offline, only the multicast bit of the destination has to match.
+    const PlainFilter filter{port.mac, worker.policy->offline ? 1 : 0xffff'ffff'ffffULL, port.mtu};
     while (!burst.empty()) {
-        std::size_t done = route_plain_run<false>(worker, port, burst);
-        if (done == 0) done = route_plain_run<true>(worker, port, burst);
-        if (done == 0) receive_at_router(worker, port, burst[done++]);
+        std::size_t done = 0, plain = count_plain<false>(burst, filter);
+        if (plain != 0) {
+            done = route_plain_run<false>(worker, port, burst.first(plain));
+        } else if (plain = count_plain<true>(burst, filter); plain != 0) {
+            done = route_plain_run<true>(worker, port, burst.first(plain));
+        }
+        if (done < plain || plain == 0) receive_at_router(worker, port, burst[done++]);
         burst = burst.subspan(done);
     }
 }

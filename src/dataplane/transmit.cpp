@@ -66,8 +66,7 @@ inline Nanos WorkerState::handle_sent(PortId port, std::size_t count) noexcept {
         }
         release_sent(offered.first(count));
     }
-    if (is_observed(Observer::sent)) [[unlikely]]
-        report_depths(port, count);
+    report_depths(port, count);
     return queues.occupy(offer_wire_bytes, now);
 }
 
@@ -95,12 +94,16 @@ inline void WorkerState::release_sent(std::span<Packet> packets) noexcept {
     tally.totals.forwarded += counted;
 }
 
-void WorkerState::report_depths(PortId port, std::size_t sent) noexcept {
+void WorkerState::tell_depths(PortId port, std::size_t sent) noexcept {
     QueueDepths depths;
+    bool any = false;
     for (std::size_t priority = 0; priority < priority_count; ++priority) {
         depths[priority] = egress[port].depth(priority).count;
+        any = any || depths[priority] > 0;
     }
-    tell(Observer::sent, [&](Observer& observer) { observer.on_sent(port, sent, depths, now); });
+    const bool was_deep = std::exchange(ports[port].deep, ports[port].deep && any);
+    tell(Observer::sent | (was_deep ? Observer::queued : 0U),
+         [&](Observer& observer) { observer.on_sent(port, sent, depths, now); });
 }
 
 std::span<const Packet> Worker::poll_transmit(PortId port, Nanos now, std::size_t limit) noexcept {

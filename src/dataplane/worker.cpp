@@ -148,22 +148,29 @@ Nanos Worker::step_deadline() const noexcept {
 
 bool Worker::needs_control() const noexcept { return !state_->notices.empty(); }
 
-void Worker::attach(Observer& observer) noexcept {
-    for (auto& [attached, wanted] : state_->observers) {
-        if (attached != nullptr) continue;
-        attached = &observer;
-        wanted = observer.interests();
-        state_->interests |= wanted;
-        return;
+void WorkerState::poll_observers() noexcept {
+    interests = 0;
+    depth_of_interest = Bytes{INT64_MAX};
+    for (auto& [observer, wanted] : observers) {
+        wanted = observer != nullptr ? observer->interests() : 0;
+        interests |= wanted;
+        if ((wanted & Observer::queued) == 0) continue;
+        depth_of_interest = std::min(depth_of_interest, observer->depth_of_interest());
     }
 }
 
+void Worker::attach(Observer& observer) noexcept {
+    auto* const free = std::find_if(state_->observers.begin(), state_->observers.end(),
+                                    [](const auto& slot) { return slot.first == nullptr; });
+    if (free != state_->observers.end()) free->first = &observer;
+    state_->poll_observers();
+}
+
 void Worker::detach(Observer& observer) noexcept {
-    state_->interests = 0;
     for (auto& slot : state_->observers) {
         if (slot.first == &observer) slot = {};
-        state_->interests |= slot.second;
     }
+    state_->poll_observers();
 }
 
 }  // namespace weir

@@ -63,6 +63,7 @@ struct alignas(32) PortLocal {
     bool signalling = false;           ///< Its PfcSender is active.
     bool busy = false, woken = false;  ///< It is in that list.
     bool ring_filling = false;
+    bool deep = false;  ///< Observers have been told of its queues since it was last empty.
 };
 
 /// One worker's rarely used counters for a port.
@@ -137,7 +138,9 @@ struct WorkerState {
     /// Returns false, having dropped the packet, if there is no room.
     bool admit_one(Packet& packet) noexcept;
     void enqueue(std::span<Packet> packets) noexcept;
-    void enqueue_with_care(std::span<Packet> packets) noexcept;
+    /// Returns those for this worker's own ports, in order.
+    std::span<Packet> hand_over_others(std::span<Packet> packets) noexcept;
+    void report_queued(std::span<const Packet> packets) noexcept;
     bool open_queue(Packet& packet) noexcept;
     void hand_over(const Packet& packet) noexcept;
     void publish_handoffs() noexcept;
@@ -158,7 +161,10 @@ struct WorkerState {
     [[nodiscard]] Nanos pfc_deadline(PortId port) const noexcept;
     void release_sent(std::span<Packet> packets) noexcept;
     Nanos handle_sent(PortId port, std::size_t count) noexcept;
-    void report_depths(PortId port, std::size_t sent) noexcept;
+    void tell_depths(PortId port, std::size_t sent) noexcept;
+    void report_depths(PortId port, std::size_t sent) noexcept {
+        if (ports[port].deep || is_observed(Observer::sent)) tell_depths(port, sent);
+    }
 
     // disposal.cpp: the ends that a packet can come to, other than being sent.
     [[gnu::cold]] void drop(Packet& packet, DropReason reason) noexcept;
@@ -175,6 +181,7 @@ struct WorkerState {
     // worker.cpp
     void adopt(const Policy& new_policy, const ForwardingTables& new_tables) noexcept;
     void clear_counters() noexcept;
+    void poll_observers() noexcept;
 
     /// Notes that an owned port has work.
     void wake(PortId port) noexcept {
@@ -183,10 +190,10 @@ struct WorkerState {
         if (!local.woken) woken[woken_count++] = port;
         local.busy = local.woken = true;
     }
-    [[nodiscard]] bool is_observed(Observer::Interest interest) const noexcept {
+    [[nodiscard]] bool is_observed(unsigned interest) const noexcept {
         return (interests & interest) != 0;
     }
-    void tell(Observer::Interest interest, auto&& call) const noexcept {
+    void tell(unsigned interest, auto&& call) const noexcept {
         if (!is_observed(interest)) [[likely]]
             return;
         for (const auto& [observer, wanted] : observers) {
@@ -201,6 +208,7 @@ struct WorkerState {
     EgressPort* egress;
     std::size_t ready_count = 0, offer_count = 0, bin_count = 0, busy_count = 0, woken_count = 0;
     Bytes offer_wire_bytes;
+    Bytes depth_of_interest{INT64_MAX};  ///< The least of any observer's.
     unsigned interests = 0;
     bool alone;
     bool readmitting = false;     ///< Lossless packets in `ready` had room before they waited.

@@ -52,6 +52,12 @@ BurstDetector::BurstDetector(const BurstSettings& settings, std::span<const Rate
     }
 }
 
+Bytes BurstDetector::depth_of_interest() const noexcept {
+    Bytes least{INT64_MAX};
+    for (const Port& port : ports_) least = std::min(least, port.fall);
+    return least;
+}
+
 void BurstDetector::on_queued(std::span<const Packet> packets, Bytes depth, Nanos now) noexcept {
     if (!packets.empty() && depth > ports_[packets[0].out_port].fall) watch(packets, depth, now);
 }

@@ -5,5 +5,6 @@ wire_dep = declare_dependency(
     'build.cpp',
     'headers.cpp',
     'pfc_frame.cpp',
+    'plain_avx2.cpp',
     include_directories: headers, dependencies: wire_uses),
   include_directories: headers, dependencies: wire_uses)

@@ -51,10 +51,13 @@ public:
         if (paused_ != 0) [[unlikely]]
             start_waiting(priority, now);
     }
-    void enqueue(const Packet& packet) noexcept {
+    /// Returns the queue's new depth.
+    Bytes enqueue(const Packet& packet) noexcept {
         Queue& queue = queues_[packet.priority];
+        const std::int64_t depth = queue.depth.get() + packet.length;
+        queue.depth.set(depth);
         queue.packets.push(packet, *chunks_);
-        queue.depth.add(packet.length);
+        return Bytes{depth};
     }
 
     /// Whether the link can take another frame.

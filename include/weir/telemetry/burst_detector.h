@@ -62,7 +62,8 @@ public:
     void read_queues(std::size_t first_port, Nanos now, std::vector<Record>& records,
                      std::vector<BurstInterval>& intervals) const noexcept;
 
-    [[nodiscard]] unsigned interests() const noexcept override { return queued | sent; }
+    [[nodiscard]] unsigned interests() const noexcept override { return queued; }
+    [[nodiscard]] Bytes depth_of_interest() const noexcept override;
     void on_queued(std::span<const Packet> packets, Bytes depth, Nanos now) noexcept override;
     void on_sent(PortId port, std::size_t count, const QueueDepths& depths,
                  Nanos now) noexcept override;

@@ -22,6 +22,10 @@ public:
     /// The calls that it wants. Read when the observer is attached.
     [[nodiscard]] virtual unsigned interests() const noexcept = 0;
 
+    /// With `queued`: on_queued() may be left out for queues no deeper than this. After it,
+    /// on_sent() is called for that port until it is empty, even without `sent`.
+    [[nodiscard]] virtual Bytes depth_of_interest() const noexcept { return {}; }
+
     /// Frames just as they arrived.
     virtual void on_received(PortId, std::span<const Packet>, Nanos) noexcept {}
     /// Packets that have their priority and egress port, before admission. headers[i] describes

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "weir/base/packet.h"
 #include "weir/wire/headers.h"
 
 namespace weir {
@@ -26,6 +27,42 @@ template <bool IsV6>
     const bool is_fragment = (load<std::uint16_t>(ip + 6) & 0xff3f) != 0;
     // One's-complement arithmetic is arithmetic modulo 65535.
     return !is_fragment && sum_of({ip, ipv4_size}) % 0xffff == 0;
+}
+
+/// What a port asks of a frame besides.
+struct PlainFilter {
+    std::uint64_t mac, mac_mask;  ///< The destination, as load_mac() gives it, under the mask.
+    std::uint32_t mtu;
+};
+
+/// How many of the first packets are plain and pass the filter. It works on any CPU.
+template <bool IsV6>
+[[gnu::always_inline]] inline std::size_t count_plain_portably(std::span<const Packet> packets,
+                                                               const PlainFilter& filter) noexcept {
+    std::size_t count = 0;
+    for (const Packet& packet : packets) {
+        if (!is_plain<IsV6>(packet.data, packet.captured, packet.length) ||
+            ((load<std::uint64_t>(packet.data) ^ filter.mac) & filter.mac_mask) != 0 ||
+            packet.length - ethernet_size > filter.mtu) [[unlikely]] {
+            break;
+        }
+        ++count;
+    }
+    return count;
+}
+
+inline constexpr std::size_t plain_lanes = 8;
+/// The same for IPv4, `plain_lanes` packets at a time, as far as there are so many. Gives 0 on a
+/// CPU without AVX2.
+std::size_t count_plain_by_vector(std::span<const Packet> packets,
+                                  const PlainFilter& filter) noexcept;
+
+template <bool IsV6>
+[[gnu::always_inline]] inline std::size_t count_plain(std::span<const Packet> packets,
+                                                      const PlainFilter& filter) noexcept {
+    const std::size_t done =
+        !IsV6 && packets.size() >= plain_lanes ? count_plain_by_vector(packets, filter) : 0;
+    return done + count_plain_portably<IsV6>(packets.subspan(done), filter);
 }
 
 /// All but the protocol.
