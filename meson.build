@@ -34,6 +34,7 @@ subdir('src/config')
 subdir('src/report')
 subdir('src/replay')
 subdir('src/os')
+subdir('src/dpdk')
 subdir('src/api')
 
 subdir('src/cli')

@@ -14,6 +14,10 @@ std::vector<Command> all_commands() {
     return {
         replay_command(),
         check_command(),
+        run_command(),
+        demo_command(),
+        bench_command(),
+        selftest_command(),
         show_command(),
         why_command(),
         reload_command(),

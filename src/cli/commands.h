@@ -7,6 +7,10 @@ namespace weir::cli {
 // Each is defined in its own NAME_command.cpp.
 Command replay_command();
 Command check_command();
+Command run_command();
+Command demo_command();
+Command bench_command();
+Command selftest_command();
 Command show_command();
 Command why_command();
 Command reload_command();

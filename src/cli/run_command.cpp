@@ -1,0 +1,94 @@
+#include <fmt/core.h>
+
+#include <csignal>
+#include <memory>
+
+#include "commands.h"
+#include "weir/api/service.h"
+#include "weir/cli/console.h"
+#include "weir/dpdk/live_switch.h"
+#include "weir/report/table.h"
+
+namespace weir::cli {
+namespace {
+
+struct RunOptions {
+    std::string file;
+    std::vector<std::string> overrides;
+    bool json = false;
+};
+
+/// Before any thread exists, so that all inherit it and only the control thread's wait sees them.
+sigset_t block_control_signals() {
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, signal);
+    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    return signals;
+}
+
+api::Driver driver_for(dpdk::LiveSwitch& live, const RunOptions& options) {
+    const auto reload = [&] {
+        config::SwitchConfig next =
+            live.read_again(config::Document::load(options.file, options.overrides));
+        for (const std::string& warning : next.warnings) log(Severity::warning, warning);
+        return api::Reloaded{std::move(next.settings), next.api, next.telemetry};
+    };
+    return {.now = [&] { return live.now(); },
+            .facts = [&] { return live.facts(); },
+            .reload = reload,
+            .log = log,
+            .applied = [&] { live.applied(); },
+            .cleared = [&] { live.clear_facts(); }};
+}
+
+void serve_until_stopped(dpdk::LiveSwitch& live, const RunOptions& options,
+                         const sigset_t& signals) {
+    const config::SwitchConfig& config = live.config();
+    api::Service service{live.core(), config.api, config.telemetry, driver_for(live, options)};
+    live.start();
+    log(Severity::info, fmt::format("{} is ready: {}, {}", config.settings.name,
+                                    report::counted(config.settings.ports.size(), "port"),
+                                    report::counted(config.settings.workers, "worker")));
+    for (;;) {
+        constexpr timespec period{.tv_sec = 0, .tv_nsec = 1'000'000};
+        const int signal = sigtimedwait(&signals, nullptr, &period);
+        if (signal == SIGINT || signal == SIGTERM) break;
+        if (signal == SIGHUP) service.reload();
+        live.poll(live.now());
+        service.poll();
+    }
+    live.stop();
+}
+
+int run_switch(const RunOptions& options) {
+    config::Document document = config::Document::load(options.file, options.overrides);
+    const sigset_t signals = block_control_signals();
+    log_with_time();
+    const dpdk::Eal eal{document, log};
+    dpdk::LiveSwitch live{eal, std::move(document), log};
+    serve_until_stopped(live, options, signals);
+
+    const report::Report last{live.core().snapshot(live.now()), live.facts()};
+    const Totals& totals = last.snapshot.totals;
+    log(Severity::info,
+        fmt::format("stopped: received {}, forwarded {}, dropped {} ({} lossless), left queued {}",
+                    totals.received, totals.forwarded, totals.dropped, totals.lossless_dropped,
+                    totals.queued));
+    if (options.json) print(report::json_text(last));
+    return 0;
+}
+
+}  // namespace
+
+Command run_command() {
+    const auto options = std::make_shared<RunOptions>();
+    return {"run",
+            "Switch live traffic on DPDK ports until SIGINT or SIGTERM",
+            {{"config", &options->file, "The switch file", "CONFIG", true},
+             set_option(options->overrides),
+             {"--json", &options->json, "On stopping, write the last snapshot to standard output"}},
+            [options] { return run_switch(*options); }};
+}
+
+}  // namespace weir::cli

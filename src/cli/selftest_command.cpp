@@ -1,0 +1,68 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "commands.h"
+#include "trial_reports.h"
+#include "weir/cli/console.h"
+#include "weir/report/table.h"
+
+namespace weir::cli {
+namespace {
+
+struct SelftestOptions {
+    std::string file;
+    std::vector<std::string> ports, overrides;
+    bool json = false;
+};
+
+std::pair<PortId, PortId> cabled_ports(const config::Document& document,
+                                       const std::vector<std::string>& names) {
+    const std::vector<PortSettings> ports =
+        config::read_switch(document, {.live = true, .judge_buffer = false}).settings.ports;
+    if (names.empty() && ports.size() == 2) return {0, 1};
+    if (names.size() != 2 || names[0] == names[1]) {
+        throw InputError{"name the two ports that the cable joins: weir selftest CONFIG PORT PORT"};
+    }
+    const auto find = [&](const std::string& name) {
+        const auto port = std::find_if(ports.begin(), ports.end(),
+                                       [&](const PortSettings& one) { return one.name == name; });
+        if (port != ports.end()) return static_cast<PortId>(port - ports.begin());
+        throw InputError{fmt::format("{}: no port is named \"{}\"", document.name(), name)};
+    };
+    return {find(names[0]), find(names[1])};
+}
+
+int run_selftest(const SelftestOptions& options) {
+    config::Document document = config::Document::load(options.file, options.overrides);
+    const auto [first, second] = cabled_ports(document, options.ports);
+    const dpdk::Eal eal{document, log};
+    dpdk::LiveSwitch live{eal, std::move(document), log};
+    const std::vector<dpdk::PauseCheck> checks = dpdk::check_pauses(live, first, second);
+
+    report::Table table{{"Sender", "Paused by", ">Priority", "Result", "Seen"}};
+    bool passed = true;
+    for (const dpdk::PauseCheck& check : checks) {
+        table.add({check.sender, check.pauser, std::to_string(check.priority),
+                   check.passed ? "pass" : "FAIL", check.text});
+        passed = passed && check.passed;
+    }
+    print(options.json ? as_json(checks) : table.text());
+    return passed ? 0 : 1;
+}
+
+}  // namespace
+
+Command selftest_command() {
+    const auto options = std::make_shared<SelftestOptions>();
+    return {"selftest",
+            "Prove PFC in both directions across a cable between two ports",
+            {{"config", &options->file, "The switch file", "CONFIG", true},
+             {"ports", &options->ports, "The two ports, unless the file has no others", "PORT"},
+             set_option(options->overrides),
+             json_flag(options->json)},
+            [options] { return run_selftest(*options); }};
+}
+
+}  // namespace weir::cli

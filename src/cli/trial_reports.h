@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/dpdk/bench.h"
+#include "weir/dpdk/demo.h"
+#include "weir/dpdk/selftest.h"
+
+// What the commands that try the live pipeline print.
+
+namespace weir::cli {
+
+struct BenchReport {
+    dpdk::BenchSettings settings;
+    dpdk::Throughput throughput;
+    std::optional<dpdk::Responsiveness> responsiveness;
+};
+
+struct DemoReport {
+    dpdk::Incast incast;
+    dpdk::IncastResult pfc_off, pfc_on;
+};
+
+std::string as_json(const BenchReport& report);
+std::string as_json(const DemoReport& report);
+std::string as_json(const std::vector<dpdk::PauseCheck>& checks);
+
+/// For ports that weir made itself, whose set-up and stalls are no news to the user.
+void log_errors_only(Severity severity, std::string_view text);
+
+}  // namespace weir::cli

@@ -1,0 +1,273 @@
+#include "weir/dpdk/live_switch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "crew.h"
+#include "pools.h"
+#include "port.h"
+
+namespace weir::dpdk {
+namespace {
+
+using Ports = std::vector<std::unique_ptr<Port>>;
+
+/// Transmission runs this far ahead of the wire, to cover the time between two turns. Turns are
+/// far longer where every burst is a system call and the kernel's own work runs inside it.
+constexpr Nanos run_ahead = 20us, run_ahead_through_kernel = 1ms;
+constexpr Nanos link_patience = 9s;  ///< A NIC's link can take this long to come up.
+constexpr Bytes most_unpausable{256 * 1024};
+
+bool any_device(const Ports& ports, bool (*test)(const Device&)) {
+    return std::any_of(ports.begin(), ports.end(),
+                       [&](const auto& port) { return test(port->device()); });
+}
+
+bool has_nic(const Ports& ports) {
+    return any_device(ports, [](const Device& device) { return device.is_pci; });
+}
+
+config::PortFacts facts_of(const Port& port, const Link& link, bool slow_turns) {
+    const Bytes frame = link.wire_size(std::min(port.mtu(), link.mtu) + max_l2_header);
+    const Bytes ahead = bytes_in(slow_turns ? run_ahead_through_kernel : run_ahead, link.speed);
+    config::PortFacts facts{.speed = port.link().speed,
+                            .mtu = port.mtu(),
+                            .transmit_ring = std::max(ahead, frame * 2),
+                            .pfc_unavailable = port.pfc_mode() == PfcMode::none};
+    // Other virtual ports all have the same few addresses, on every switch.
+    if (port.device().is_pci || port.device().goes_through_kernel()) facts.mac = port.mac();
+    if (port.mac() == MacAddress{}) facts.mac.reset();
+    if (port.rx_slots() == 0) facts.reaction = 0ns;
+    // A virtual peer is not paced, so a burst may be waiting however short the stall was.
+    if (!port.device().is_pci) facts.unpausable = std::min(frame * max_burst, most_unpausable);
+    return facts;
+}
+
+Nanos stall_budget_of(const SwitchSettings& settings) {
+    Nanos budget = never;
+    for (const PortSettings& port : settings.ports) {
+        const bool counts = lossless_priorities(port) != 0 && port.link.reaction > 0ns;
+        if (counts) budget = std::min(budget, port.link.reaction);
+    }
+    // Where nothing lossless can overflow, only a stall that anyone would notice is late.
+    return budget == never ? 1s : budget;
+}
+
+Naps naps_for(config::DpdkConfig::Idle idle, bool on_nics, Nanos stall_budget) {
+    using enum config::DpdkConfig::Idle;
+    if (idle == poll || (idle == automatic && on_nics)) return {};
+    if (!on_nics) return {.first = 50us, .longest = 500us};
+    const Nanos nap = std::clamp<Nanos>(stall_budget / 4, 1us, 100us);
+    return {nap, nap};
+}
+
+void warn_of_limits(const Port& port, const PortSettings& settings, const Log& log) {
+    const Link& link = settings.link;
+    if (!port.device().is_pci || port.pfc_mode() != PfcMode::software) return;
+    if (const auto frame = smallest_covered_frame(link, port.rx_slots()); frame > min_frame) {
+        log(Severity::warning,
+            fmt::format("port {}: its receive ring of {} covers the stall budget of {} only for "
+                        "frames of {} bytes or more",
+                        settings.name, port.rx_slots(), to_string(link.reaction), frame));
+    }
+    if (port.link().up && link.speed != port.link().speed) {
+        log(Severity::warning,
+            fmt::format("port {}: its link runs at {}, but pauses are timed and headroom is sized "
+                        "for its speed of {}, so it may not be lossless",
+                        settings.name, to_string(port.link().speed), to_string(link.speed)));
+    }
+}
+
+std::string introduce(const Port& port, const PortSettings& settings) {
+    const report::PortFacts facts = port.facts();
+    std::string text = fmt::format("port {}: {} ({}), {}, mtu {}, pfc_mode {}", settings.name,
+                                   facts.device, facts.driver, to_string(settings.link.speed),
+                                   settings.link.mtu, facts.pfc_mode);
+    if (port.rx_slots() != 0) text += fmt::format(", receive ring {}", port.rx_slots());
+    for (const std::string& offload : facts.offloads) text += ", " + offload;
+    return text;
+}
+
+}  // namespace
+
+LiveSwitch::LiveSwitch(const Eal& eal, config::Document document, Log log)
+    : log_{std::move(log)},
+      document_{std::move(document)},
+      clock_{std::make_unique<Clock>(eal.cycles_per_second())} {
+    open_ports(config::read_switch(document_, {.live = true, .judge_buffer = false}));
+    // Sized for the highest speeds, since a link tells its own only once the port runs.
+    config_ = read(document_);
+    cores_ = config_.dpdk.cores;
+    if (cores_.empty()) cores_ = {has_nic(ports_) ? eal.cpus().back() : -1};
+    start_ports(config_, eal);
+    wait_for_links();
+    config_ = read(document_);
+
+    for (const std::string& warning : config_.warnings) log_(Severity::warning, warning);
+    for (std::size_t id = 0; id < ports_.size(); ++id) {
+        log_(Severity::info, introduce(*ports_[id], config_.settings.ports[id]));
+        warn_of_limits(*ports_[id], config_.settings.ports[id], log_);
+    }
+    crew_ = std::make_unique<Crew>(*clock_, eal.cpus());
+    hire_crew();
+    counting_since_ = now();
+    for (std::size_t id = 0; id < ports_.size(); ++id) {
+        if (!ports_[id]->link().up)
+            core_->set_link(static_cast<PortId>(id), false, counting_since_);
+    }
+}
+
+LiveSwitch::~LiveSwitch() {
+    crew_->stop();
+    core_.reset();
+}
+
+void LiveSwitch::open_ports(const config::SwitchConfig& wanted) {
+    const std::vector<Device> devices = devices_of(wanted, document_);
+    const auto kernel_ports =
+        static_cast<int>(std::count_if(devices.begin(), devices.end(), [](const Device& device) {
+            return device.is("af_packet");
+        }));
+    for (std::size_t id = 0; id < devices.size(); ++id) {
+        ports_.push_back(std::make_unique<Port>(devices[id], wanted.settings.ports[id],
+                                                wanted.devices[id], kernel_ports, log_));
+    }
+}
+
+void LiveSwitch::start_ports(const config::SwitchConfig& wanted, const Eal& eal) {
+    const SwitchSettings& settings = wanted.settings;
+    const bool one_pool =
+        !any_device(ports_, [](const Device& device) { return device.is("af_xdp"); }) &&
+        std::all_of(cores_.begin(), cores_.end(),
+                    [&](int core) { return numa_node_of(core) == numa_node_of(cores_[0]); });
+    std::int64_t packets = packets_held_at_most(settings);
+    for (std::size_t id = 0; id < ports_.size(); ++id) {
+        ports_[id]->choose_plan(settings.ports[id], settings.workers, one_pool);
+        packets += ports_[id]->mbufs_held();
+        room_ = std::max(room_, ports_[id]->room());
+    }
+    pools_ = std::make_unique<Pools>(packets, settings.workers, eal.shares_memory());
+
+    for (std::size_t id = 0; id < ports_.size(); ++id) {
+        Port& port = *ports_[id];
+        const int owner = owner_of(static_cast<PortId>(id), settings);
+        const int room = port.device().is("af_xdp") ? port.room() : room_;
+        port.start(settings.ports[id], [&](std::optional<int> worker) -> rte_mempool& {
+            return pools_->get({numa_node_of(cores_[worker.value_or(owner)]), room}).mempool();
+        });
+    }
+}
+
+void LiveSwitch::wait_for_links() {
+    const Nanos until = now() + link_patience;
+    for (const auto& port : ports_) {
+        while (!port->read_link().up && port->device().is_pci && now() < until) {
+            std::this_thread::sleep_for(50ms);
+        }
+    }
+}
+
+void LiveSwitch::hire_crew() {
+    std::vector<MbufPool*> pools;
+    pools.reserve(cores_.size());
+    for (const int core : cores_) pools.push_back(&pools_->get({numa_node_of(core), room_}));
+    const SwitchSettings& settings = config_.settings;
+    core_ =
+        std::make_unique<Switch>(settings, std::vector<PacketPool*>{pools.begin(), pools.end()});
+    core_->set_worker_call(
+        [crew = crew_.get()](int worker, const auto& job) { crew->call(worker, job); });
+    for (int worker = 0; worker < settings.workers; ++worker) {
+        Poller& poller = crew_->add(core_->worker(worker), *pools[worker], cores_[worker]);
+        for (std::size_t id = 0; id < ports_.size(); ++id) {
+            poller.add_port(*ports_[id], worker, owner_of(static_cast<PortId>(id), settings));
+        }
+    }
+    retime();
+}
+
+config::SwitchConfig LiveSwitch::read(const config::Document& document) const {
+    // The facts depend on the speeds that the file gives, and its thresholds on the facts.
+    config::Environment environment{.live = true, .judge_buffer = false};
+    for (const auto& port : ports_) environment.ports.push_back({.speed = port->link().speed});
+    const SwitchSettings draft = config::read_switch(document, environment).settings;
+    if (draft.ports.size() != ports_.size()) {
+        throw InputError{"ports: adding or removing a port needs a restart"};
+    }
+    const bool slow_turns =
+        any_device(ports_, [](const Device& device) { return device.goes_through_kernel(); });
+    for (std::size_t id = 0; id < ports_.size(); ++id) {
+        environment.ports[id] = facts_of(*ports_[id], draft.ports[id].link, slow_turns);
+    }
+    environment.judge_buffer = true;
+    config::SwitchConfig config = config::read_switch(document, environment);
+    for (std::size_t id = 0; id < ports_.size(); ++id) {
+        int& mtu = config.settings.ports[id].link.mtu;
+        mtu = std::min(mtu, ports_[id]->mtu());
+    }
+    return config;
+}
+
+config::SwitchConfig LiveSwitch::read_again(config::Document document) {
+    config::SwitchConfig next = read(document);
+    refuse_restart_changes(next,
+                           config::read_switch(document, {.live = true, .judge_buffer = false}));
+    next_document_ = std::move(document);
+    return next;
+}
+
+void LiveSwitch::refuse_restart_changes(const config::SwitchConfig& next,
+                                        const config::SwitchConfig& as_written) const {
+    std::string keys;
+    const auto note = [&](bool changed, const std::string& key) {
+        if (changed) keys += (keys.empty() ? "" : ", ") + key;
+    };
+    note(next.dpdk.cores != config_.dpdk.cores, "dpdk.cores");
+    note(next.dpdk.args != config_.dpdk.args, "dpdk.args");
+    note(next.dpdk.idle != config_.dpdk.idle, "dpdk.idle");
+    note(next.dpdk.memory != config_.dpdk.memory, "dpdk.memory");
+    for (std::size_t id = 0; id < ports_.size(); ++id) {
+        const config::PortDevice &was = config_.devices[id], &is = next.devices[id];
+        const PortSettings &before = config_.settings.ports[id], &after = next.settings.ports[id];
+        const std::string key = "ports." + before.name + ".";
+        note(is.device != was.device, key + "device");
+        note(is.pfc_mode != was.pfc_mode, key + "pfc_mode");
+        note(is.rx_ring != was.rx_ring, key + "rx_ring");
+        note(is.tx_ring != was.tx_ring, key + "tx_ring");
+        note(is.management != was.management, key + "management");
+        note(as_written.settings.ports[id].link.mtu > ports_[id]->mtu_asked(), key + "mtu");
+        // A NIC was told these at the start.
+        const bool steers = ports_[id]->steers_lossless();
+        const bool runs_pfc = ports_[id]->pfc_mode() == PfcMode::nic;
+        note((steers || runs_pfc) && lossless_priorities(after) != lossless_priorities(before),
+             key + "qos (which priorities are lossless)");
+        note(steers && after.classifier != before.classifier, key + "qos (classification)");
+    }
+    if (!keys.empty()) throw InputError{fmt::format("changing {} needs a restart", keys)};
+}
+
+void LiveSwitch::applied() {
+    if (next_document_) document_ = std::move(*next_document_);
+    next_document_.reset();
+    retime();
+}
+
+void LiveSwitch::retime() {
+    const Nanos budget = stall_budget_of(core_->settings());
+    crew_->set_timing(budget, naps_for(config_.dpdk.idle, has_nic(ports_), budget));
+}
+
+void LiveSwitch::start() { crew_->start(); }
+
+void LiveSwitch::stop() { crew_->stop(); }
+
+void LiveSwitch::turn(Nanos now) {
+    crew_->turn(now);
+    poll(now);
+}
+
+Nanos LiveSwitch::now() const { return clock_->now(); }
+
+rte_mempool& LiveSwitch::mbufs() const { return pools_->first().mempool(); }
+
+}  // namespace weir::dpdk

@@ -1,0 +1,113 @@
+// The control thread's rounds of a LiveSwitch.
+
+#include <fmt/core.h>
+
+#include <bit>
+
+#include "crew.h"
+#include "port.h"
+#include "weir/dpdk/live_switch.h"
+
+namespace weir::dpdk {
+namespace {
+
+constexpr Nanos link_period = 10ms, loss_period = 50ms;
+
+}  // namespace
+
+void LiveSwitch::poll(Nanos now) {
+    if (crew_->take_needs_control() || now >= core_->next_deadline()) core_->poll(now);
+    if (now < links_due_) return;
+    links_due_ = now + link_period;
+    for (std::size_t id = 0; id < ports_.size(); ++id) watch_link(static_cast<PortId>(id), now);
+    if (now >= losses_due_) {
+        losses_due_ = now + loss_period;
+        for (std::size_t id = 0; id < ports_.size(); ++id)
+            watch_losses(static_cast<PortId>(id), now);
+        watch_stalls(now);
+    }
+    for (const Event& event : core_->take_events()) log_(event.severity, event.text);
+}
+
+void LiveSwitch::watch_link(PortId id, Nanos now) {
+    Port& port = *ports_[id];
+    const Port::LinkState before = port.link(), after = port.read_link();
+    if (after.speed != before.speed && !config_.devices[id].speed_given) {
+        Event event{.time = now, .kind = "link_speed", .port = id};
+        event.text = fmt::format("{} now runs at {}", config_.settings.ports[id].name,
+                                 to_string(after.speed));
+        try {
+            core_->apply(read(document_).settings, now);
+            retime();
+        } catch (const InputError& error) {
+            event.severity = Severity::error;
+            event.text += fmt::format(", but keeps its old thresholds: {}", error.what());
+        }
+        core_->record(std::move(event));
+    }
+    if (after.up == before.up) return;
+    core_->set_link(id, after.up, now);
+    if (!after.up) port.held_priorities = 0;
+}
+
+void LiveSwitch::watch_losses(PortId id, Nanos now) {
+    const Port::Losses losses = ports_[id]->take_losses();
+    const int owner = owner_of(id, config_.settings);
+    if (losses.missed + losses.no_mbuf + losses.damaged != 0) {
+        crew_->call(owner, [&] {
+            Worker& worker = core_->worker(owner);
+            worker.count_missed(id, DropReason::rx_overflow, losses.missed);
+            worker.count_missed(id, DropReason::no_buffer, losses.no_mbuf);
+            worker.count_missed(id, DropReason::malformed, losses.damaged);
+        });
+    }
+    // The core has counted these as forwarded. Say so at the first, and each time they double.
+    const std::uint64_t unsent = ports_[id]->unsent();
+    if (losses.unsent != 0 && std::bit_width(unsent) != std::bit_width(unsent - losses.unsent)) {
+        core_->record({.time = now,
+                       .kind = "transmit_errors",
+                       .severity = Severity::warning,
+                       .port = id,
+                       .text = unsent_text(id)});
+    }
+}
+
+std::string LiveSwitch::unsent_text(std::size_t id) const {
+    return fmt::format("the driver of {} has failed to send {} frames that it accepted",
+                       config_.settings.ports[id].name, ports_[id]->unsent());
+}
+
+void LiveSwitch::watch_stalls(Nanos now) {
+    const Nanos longest = crew_->longest_stall();
+    if (longest <= crew_->stall_budget() || longest < 2 * worst_logged_stall_) return;
+    worst_logged_stall_ = longest;
+    core_->record(
+        {.time = now,
+         .kind = "stall",
+         .severity = Severity::warning,
+         .text = fmt::format("a worker stalled for {}, over the stall budget of {}; at line rate "
+                             "that could lose frames, so isolate its core or raise `reaction`",
+                             to_string(longest), to_string(crew_->stall_budget()))});
+}
+
+report::DriverFacts LiveSwitch::facts() const {
+    report::DriverFacts facts{
+        .kind = "run",
+        .workers = crew_->facts(),
+        .start = counting_since_,
+        .unix_epoch = std::chrono::system_clock::now().time_since_epoch() - now()};
+    for (std::size_t id = 0; id < ports_.size(); ++id) {
+        facts.ports.push_back(ports_[id]->facts());
+        if (ports_[id]->unsent() != 0) facts.warnings.push_back(unsent_text(id));
+    }
+    return facts;
+}
+
+void LiveSwitch::clear_facts() {
+    crew_->clear_facts();
+    for (const auto& port : ports_) port->clear_losses();
+    counting_since_ = now();
+    worst_logged_stall_ = {};
+}
+
+}  // namespace weir::dpdk

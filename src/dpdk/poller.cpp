@@ -1,0 +1,172 @@
+#include "poller.h"
+
+#include <rte_ethdev.h>
+
+#include <utility>
+
+#include "pools.h"
+#include "port.h"
+#include "weir/wire/pfc_frame.h"
+
+namespace weir::dpdk {
+namespace {
+
+/// A turn stops receiving after this many packets: enough to send in bursts to several ports, few
+/// enough that their headers are still in the cache and the turn's time is still true.
+constexpr std::size_t turn_packets = 4 * max_burst;
+
+}  // namespace
+
+void Poller::add_port(Port& port, int worker, int owner) {
+    const auto id = static_cast<PortId>(outlets_.size());
+    auto* held = port.pfc_mode() == PfcMode::nic ? &port.held_priorities : nullptr;
+    outlets_.push_back({.device = port.id(),
+                        .pfc_queue = static_cast<std::uint16_t>(port.plan().tx_queues - 1),
+                        .held = held});
+    for (const Port::ReceiveQueue& queue : port.receive_queues()) {
+        if (queue.worker.value_or(owner) != worker) continue;
+        const bool watched = queue.lossless && port.pfc_mode() == PfcMode::software;
+        inlets_.push_back(
+            {.port = id,
+             .device = port.id(),
+             .queue = queue.index,
+             .watermark = static_cast<std::uint16_t>(watched ? ring_watermark(port.rx_slots()) : 0),
+             .can_probe = rte_eth_rx_descriptor_status(port.id(), queue.index, 0) >= 0,
+             .held = queue.lossless ? held : nullptr});
+    }
+}
+
+bool Poller::turn(Nanos now) noexcept {
+    std::size_t received = 0;
+    for (std::size_t left = inlets_.size(); left > 0 && received < turn_packets; --left) {
+        received += receive(inlets_[next_inlet_], now);
+        if (++next_inlet_ == inlets_.size()) next_inlet_ = 0;
+    }
+    packets_ += received;
+    const bool stepped = worker_.step(now);
+
+    // A port gets a burst an offer, so go round again until more has left than came: a queue must
+    // not stand merely because several ports feed it. Other workers may feed it too.
+    const std::size_t quota = stepped ? received + turn_packets : received;
+    std::size_t sent = 0, latest = 0;
+    do {
+        latest = transmit(now);
+        sent += latest;
+    } while (latest >= max_burst && sent <= quota);
+    return received != 0 || stepped || sent != 0;
+}
+
+inline std::size_t Poller::receive(Inlet& inlet, Nanos now) noexcept {
+    if (inlet.held != nullptr && inlet.held->load(std::memory_order_relaxed) != 0) return 0;
+    rte_mbuf* mbufs[max_burst];
+    const std::size_t count = rte_eth_rx_burst(inlet.device, inlet.queue, mbufs, max_burst);
+    if (inlet.watermark != 0 && (count == max_burst || inlet.unbroken != 0))
+        watch_ring(inlet, count);
+    if (count == 0) return 0;
+
+    alignas(RTE_CACHE_LINE_SIZE) Packet burst[max_burst];
+    std::uint32_t chained = 0;
+    for (std::size_t i = 0; i < count; ++i) {
+        burst[i] = packet_of(mbufs[i]);
+        chained |= burst[i].length ^ burst[i].captured;
+    }
+    const std::size_t kept = chained == 0 ? count : flatten(inlet.port, {burst, count});
+    worker_.receive(inlet.port, {burst, kept}, now);
+    return count;
+}
+
+[[gnu::cold]] std::size_t Poller::flatten(PortId port, std::span<Packet> burst) noexcept {
+    std::size_t kept = 0;
+    for (const Packet& packet : burst) {
+        rte_mbuf* mbuf = mbuf_of(packet);
+        if (packet.length != packet.captured) mbuf = pool_.flatten(mbuf);
+        if (mbuf != nullptr) burst[kept++] = packet_of(mbuf);
+    }
+    if (kept < burst.size()) worker_.count_missed(port, DropReason::no_buffer, burst.size() - kept);
+    return kept;
+}
+
+void Poller::watch_ring(Inlet& inlet, std::size_t received) noexcept {
+    bool filling = false;
+    if (received < max_burst) {
+        inlet.unbroken = 0;
+    } else if (inlet.can_probe) {
+        inlet.unbroken = max_burst;
+        const std::uint16_t depth = inlet.filling ? inlet.watermark / 4 : inlet.watermark;
+        filling =
+            rte_eth_rx_descriptor_status(inlet.device, inlet.queue, depth) == RTE_ETH_RX_DESC_DONE;
+    } else {
+        // All that can be known is how long weir has gone without catching up.
+        inlet.unbroken = std::min<std::uint32_t>(inlet.unbroken + max_burst, inlet.watermark);
+        filling = inlet.unbroken == inlet.watermark;
+    }
+    if (std::exchange(inlet.filling, filling) == filling) return;
+    std::uint16_t& rings = outlets_[inlet.port].filling_rings;
+    rings += filling ? 1 : -1;
+    worker_.set_ring_pressure(inlet.port, rings != 0);
+}
+
+inline std::size_t Poller::transmit(Nanos now) noexcept {
+    const std::size_t sent = worker_.transmit(
+        now, [&](PortId port, std::span<const Packet> offer) { return send(port, offer, now); });
+    if (jammed_ != no_port) [[unlikely]]
+        shed(std::exchange(jammed_, no_port), now);
+    return sent;
+}
+
+inline std::size_t Poller::send(PortId port, std::span<const Packet> offer, Nanos now) noexcept {
+    Outlet& outlet = outlets_[port];
+    const bool is_pfc = offer[0].has(Packet::pfc);
+    if (is_pfc && outlet.held != nullptr) [[unlikely]] {
+        hold_instead_of_pausing(outlet, offer[0]);
+        return 1;
+    }
+    rte_mbuf* mbufs[max_burst];
+    for (std::size_t i = 0; i < offer.size(); ++i) {
+        const Packet& packet = offer[i];
+        rte_mbuf* mbuf = mbufs[i] = mbuf_of(packet);
+        // The core moves the start of a frame only to add or strip a tag, which changes its length.
+        if (packet.length != mbuf->pkt_len) [[unlikely]] {
+            const auto* buffer = static_cast<const std::uint8_t*>(mbuf->buf_addr);
+            mbuf->data_off = static_cast<std::uint16_t>(packet.data - buffer);
+            mbuf->data_len = packet.captured;
+            mbuf->pkt_len = packet.length;
+        }
+    }
+    const std::size_t taken = rte_eth_tx_burst(outlet.device, is_pfc ? outlet.pfc_queue : 0, mbufs,
+                                               static_cast<std::uint16_t>(offer.size()));
+    if (taken == 0) {
+        note_refusal(port, now);
+    } else {
+        outlet.refusing_since = never;
+    }
+    return taken;
+}
+
+void Poller::hold_instead_of_pausing(Outlet& outlet, const Packet& pfc_frame) noexcept {
+    const PfcFrame pfc = read_pfc(pfc_frame.bytes()).value_or(PfcFrame{});
+    PriorityMask held = outlet.held->load(std::memory_order_relaxed) & ~pfc.enabled;
+    for (std::size_t priority = 0; priority < priority_count; ++priority) {
+        if (pfc.quanta[priority] != 0) held |= pfc.enabled & priority_bit(priority);
+    }
+    outlet.held->store(held, std::memory_order_relaxed);
+    pool_.release({&pfc_frame, 1});
+}
+
+void Poller::note_refusal(PortId port, Nanos now) noexcept {
+    Outlet& outlet = outlets_[port];
+    // Time during which nothing was offered proves nothing against the port.
+    const bool afresh =
+        outlet.refusing_since == never || now - outlet.last_refusal > transmit_patience / 2;
+    if (afresh) outlet.refusing_since = now;
+    outlet.last_refusal = now;
+    if (now - outlet.refusing_since >= transmit_patience) jammed_ = port;
+}
+
+void Poller::shed(PortId port, Nanos now) noexcept {
+    for (std::size_t i = 0; i < max_burst && !worker_.poll_transmit(port, now, 1).empty(); ++i) {
+        worker_.handle_refused(port, now);
+    }
+}
+
+}  // namespace weir::dpdk

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "weir/dataplane/worker.h"
+
+struct rte_mbuf;
+
+namespace weir::dpdk {
+
+class MbufPool;
+class Port;
+
+/// Moves packets between one worker and its DPDK queues.
+///
+/// Threads: that worker's. Nothing here allocates, locks or logs.
+class Poller {
+public:
+    /// A port that takes nothing for this long has its packets dropped until it does, as the
+    /// watchdog would: otherwise a dead peer or driver would keep every sender paused.
+    static constexpr Nanos transmit_patience = 2s;
+
+    Poller(Worker& worker, MbufPool& pool) : worker_{worker}, pool_{pool} {}
+
+    /// Call it for every port, in the order of their ids.
+    void add_port(Port& port, int worker, int owner);
+
+    /// Receives from some or all of the queues, and sends what may leave. Returns whether there
+    /// was anything to do.
+    bool turn(Nanos now) noexcept;
+
+    [[nodiscard]] std::uint64_t packets() const { return packets_; }
+
+private:
+    struct Inlet {
+        PortId port;
+        std::uint16_t device, queue;
+        std::uint16_t watermark;  ///< In frames; 0 if the ring is not watched.
+        bool can_probe;           ///< The driver can say whether a descriptor is filled.
+        bool filling = false;
+        std::uint32_t unbroken = 0;  ///< Frames read since the ring was last found empty.
+        const std::atomic<PriorityMask>* held;  ///< Null unless the NIC does the pausing.
+    };
+    struct Outlet {
+        std::uint16_t device, pfc_queue;
+        std::uint16_t filling_rings = 0;
+        Nanos refusing_since = never, last_refusal{};
+        std::atomic<PriorityMask>* held;
+    };
+
+    std::size_t receive(Inlet& inlet, Nanos now) noexcept;
+    std::size_t flatten(PortId port, std::span<Packet> burst) noexcept;
+    void watch_ring(Inlet& inlet, std::size_t received) noexcept;
+    std::size_t transmit(Nanos now) noexcept;
+    std::size_t send(PortId port, std::span<const Packet> offer, Nanos now) noexcept;
+    void hold_instead_of_pausing(Outlet& outlet, const Packet& pfc_frame) noexcept;
+    void note_refusal(PortId port, Nanos now) noexcept;
+    void shed(PortId port, Nanos now) noexcept;
+
+    Worker& worker_;
+    MbufPool& pool_;
+    std::vector<Inlet> inlets_;
+    std::vector<Outlet> outlets_;  ///< By PortId.
+    std::size_t next_inlet_ = 0;
+    std::uint64_t packets_ = 0;
+    PortId jammed_ = no_port;
+};
+
+}  // namespace weir::dpdk

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <rte_mbuf.h>
+
+#include <memory>
+#include <vector>
+
+#include "weir/base/packet.h"
+
+namespace weir::dpdk {
+
+inline rte_mbuf* mbuf_of(const Packet& packet) noexcept {
+    return static_cast<rte_mbuf*>(packet.handle);
+}
+
+inline Packet packet_of(rte_mbuf* mbuf) noexcept {
+    return {.data = rte_pktmbuf_mtod(mbuf, std::uint8_t*),
+            .handle = mbuf,
+            .length = mbuf->pkt_len,
+            .captured = mbuf->data_len};
+}
+
+/// Mbufs of one size on one NUMA node. Any thread may use it.
+class MbufPool final : public PacketPool {
+public:
+    struct Shape {
+        int node = 0;
+        int room = 0;  ///< For a frame, in bytes.
+        bool operator==(const Shape&) const = default;
+    };
+
+    /// Outside DPDK's heap it takes ordinary memory, in transparent hugepages where Linux has
+    /// them. Throws RunError if there is not enough.
+    MbufPool(Shape shape, std::int64_t count, bool in_dpdk_heap);
+    ~MbufPool() override;
+    MbufPool(const MbufPool&) = delete;
+    MbufPool& operator=(const MbufPool&) = delete;
+
+    Packet make(std::span<const std::uint8_t> frame) noexcept override;
+    Packet copy(const Packet& packet) noexcept override { return make(packet.bytes()); }
+    void release(std::span<const Packet> packets) noexcept override;
+    /// Replaces a chain with one mbuf, so that no transmit path has to gather. Frees the chain,
+    /// and returns null if no mbuf is left. A chain too long for an mbuf comes back as it is.
+    rte_mbuf* flatten(rte_mbuf* chain) noexcept;
+
+    [[nodiscard]] Shape shape() const { return shape_; }
+    [[nodiscard]] rte_mempool& mempool() const { return *mempool_; }
+
+private:
+    Shape shape_;
+    rte_mempool* mempool_;
+};
+
+/// Makes pools as they are asked for. Each can hold all that the switch and its rings can, since
+/// all the traffic may arrive on one node.
+class Pools {
+public:
+    Pools(std::int64_t packets, int workers, bool in_dpdk_heap);
+    MbufPool& get(MbufPool::Shape shape);
+    [[nodiscard]] MbufPool& first() const { return *pools_.front(); }
+
+private:
+    std::int64_t count_;
+    bool in_dpdk_heap_;
+    std::vector<std::unique_ptr<MbufPool>> pools_;
+};
+
+/// 0 if `cpu` is -1, or Linux does not say.
+int numa_node_of(int cpu);
+
+}  // namespace weir::dpdk
