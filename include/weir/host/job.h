@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/base/random.h"
+#include "weir/host/collective.h"
+#include "weir/host/segment.h"
+
+namespace weir::host {
+
+inline constexpr std::size_t max_queue_pairs = 4'000'000;
+
+/// One collective, run at once by every group of a job. A group is `collective.members` ranks,
+/// `stride` apart.
+struct Phase {
+    Collective collective;
+    int stride = 1;
+    Nanos compute{};  ///< Before it.
+};
+
+struct Transfer {
+    HostId from = 0, to = 0;
+    Bytes size;
+    Nanos start{};  ///< After the job's.
+    std::uint8_t priority = 3;
+};
+
+/// Transfers between random hosts, at random times.
+struct PoissonTraffic {
+    struct Point {
+        double bytes, share;  ///< That share of the transfers is no larger.
+    };
+    std::vector<Point> sizes;  ///< Ends at a share of 1; linear in between.
+    std::vector<HostId> senders, receivers;
+    double bits_per_second = 0;  ///< From all the senders together.
+    Nanos duration{};
+
+    [[nodiscard]] double expected_count() const;
+    [[nodiscard]] std::vector<Transfer> draw(std::uint8_t priority, Random& random) const;
+};
+
+/// Either phases over ranks, or transfers.
+struct Job {
+    std::string name;
+    Nanos start{};
+    std::uint8_t priority = 3;
+    Transport transport = Transport::roce;
+    bool is_background = false;  ///< The run does not wait for it.
+
+    std::vector<HostId> ranks;
+    bool shuffle = false;  ///< Each seed puts the ranks in another order.
+    std::vector<Phase> phases;
+    int iterations = 1;
+
+    std::vector<Transfer> transfers;
+    std::optional<PoissonTraffic> poisson;
+};
+
+}  // namespace weir::host

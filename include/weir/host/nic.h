@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <queue>
+#include <span>
+#include <vector>
+
+#include "weir/base/wire_clock.h"
+#include "weir/host/queue_pair.h"
+#include "weir/wire/pfc_frame.h"
+
+namespace weir::host {
+
+/// One port of a host.
+struct NicPort {
+    Link link;
+    MacAddress mac, gateway;
+};
+
+/// Decides what leaves one port next: a pause, then replies, then a packet from each ready queue
+/// pair in turn. It obeys the pauses that it receives.
+class Nic {
+public:
+    explicit Nic(const NicPort& port) : port_{port}, clock_{port.link.speed} {}
+
+    [[nodiscard]] const NicPort& port() const { return port_; }
+    void set_speed(Rate speed);
+    /// A port that goes down forgets its pauses and the replies that wait.
+    void set_up(bool up);
+
+    /// Gives a queue pair a turn, no sooner than its `ready_at`.
+    void schedule(QpId id, std::span<QueuePair> qps, Nanos now);
+    void unschedule_all(std::span<QueuePair> qps);
+    void queue_reply(const Segment& reply, std::uint8_t priority);
+    void queue_pause(PriorityMask priorities, std::uint16_t quanta);
+    void handle_pause(const PfcFrame& pfc, Nanos now);
+    /// Counts a frame into the receive buffer, and pauses the peer if the host lags too far.
+    void absorb(std::uint32_t length, const NicSettings& settings, Nanos now);
+
+    /// When something may next leave. May be in the past, or `never`.
+    [[nodiscard]] Nanos deadline() const;
+    std::optional<PfcFrame> take_pause() { return std::exchange(pause_, std::nullopt); }
+    /// Null if none may leave. Valid until the next call.
+    const Segment* take_reply(Nanos now);
+    QpId take_turn(std::span<QueuePair> qps, Nanos now);
+    /// Returns when the frame's last bit will have left.
+    Nanos occupy(std::uint32_t length, Nanos now) {
+        clock_.occupy(port_.link.wire_size(length), now);
+        return clock_.free_at();
+    }
+
+private:
+    struct Class {
+        Nanos paused_until{};
+        QpId first = no_qp, last = no_qp;
+        std::size_t replies_sent = 0;
+        std::vector<Segment> replies;
+    };
+    using Paced = std::pair<Nanos, QpId>;
+
+    void make_ready(QpId id, std::span<QueuePair> qps);
+
+    NicPort port_;
+    WireClock clock_;
+    bool up_ = true;
+    PriorityMask has_ready_ = 0, has_replies_ = 0;
+    std::uint8_t turn_ = 0;  ///< The priority that is asked first.
+    std::optional<PfcFrame> pause_;
+    std::priority_queue<Paced, std::vector<Paced>, std::greater<>> paced_;
+    std::array<Class, priority_count> classes_;
+    WireClock drain_{max_rate};  ///< When the host will have taken all that has arrived.
+    Nanos pausing_until_{};
+};
+
+}  // namespace weir::host

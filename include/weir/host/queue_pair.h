@@ -1,0 +1,38 @@
+#pragma once
+
+#include "weir/host/dcqcn.h"
+#include "weir/host/receiver.h"
+#include "weir/host/sender.h"
+
+namespace weir::host {
+
+/// The NICs and IPv4 addresses at the two ends of a queue pair.
+struct Path {
+    PortId from_nic = 0, to_nic = 0;
+    std::uint32_t from_ip = 0, to_ip = 0;
+    bool operator==(const Path&) const = default;
+};
+
+/// Both ends of one reliable connection. Each host touches only its own half.
+struct QueuePair {
+    Path path;
+    std::uint16_t source_port = 0;
+    std::uint8_t priority = 0;
+    Transport transport = Transport::roce;
+    std::uint32_t connection = 0, flow = 0;  ///< The workload's own.
+
+    // The sending host's.
+    QpId next_ready = no_qp;
+    bool is_scheduled = false;  ///< On its NIC's ready list or pacing heap.
+    bool has_timer = false;
+    Nanos ready_at{};
+    double pace_carry = 0;  ///< The fraction of a nanosecond past ready_at.
+    Sender sender;
+    Dcqcn dcqcn;
+
+    // The receiving host's.
+    Receiver receiver;
+    Nanos cnp_allowed_at{};
+};
+
+}  // namespace weir::host

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "weir/base/link.h"
+
+namespace weir::host {
+
+using HostId = std::uint32_t;
+
+struct DcqcnSettings {
+    double g = 1.0 / 256;  ///< The weight of the latest period in alpha.
+    Nanos alpha_period = 1us;
+    Nanos cut_period = 4us;  ///< The least time between two cuts.
+    Nanos increase_period = 55us;
+    std::optional<Bytes> byte_counter;  ///< Sending this much is an increase event too.
+    int fast_recovery = 5;              ///< Increase events before the target grows.
+    Rate additive{40'000'000};
+    Rate hyper{200'000'000};
+    Rate min_rate{100'000'000};
+    bool clamp_target = false;  ///< Every cut lowers the target, not only the first of a run.
+    Nanos cnp_interval = 4us;   ///< The least time between a queue pair's CNPs.
+    Nanos cnp_delay{};          ///< From a marked packet to its CNP.
+};
+
+enum class Recovery : std::uint8_t { go_back_n, selective, out_of_order };
+
+/// The same for every NIC of a fabric.
+struct NicSettings {
+    int payload = 4096;
+    bool use_dcqcn = true;
+    DcqcnSettings dcqcn;
+    Recovery recovery = Recovery::go_back_n;
+    int qps = 1;  ///< For each path between two hosts.
+    Nanos timeout = 4ms;
+    int ack_every = 16;
+    std::optional<Bytes> window;
+    bool fixed_source_port = false;    ///< All queue pairs share one, so a 5-tuple hides them.
+    std::optional<Rate> receive_rate;  ///< What the host can take; the NIC pauses any excess.
+    /// As the ns-3 RDMA model: 48 bytes of headers, no CNPs, and ACKs that carry the congestion
+    /// flag in the top priority.
+    bool ns3_wire = false;
+
+    // What the fabric's switches expect.
+    std::array<std::uint8_t, priority_count> dscp{};  ///< By priority.
+    std::uint8_t cnp_priority = 7;
+    PriorityMask lossless = 0;
+};
+
+}  // namespace weir::host

@@ -1,0 +1,198 @@
+#include "weir/host/host.h"
+
+#include <algorithm>
+
+namespace weir::host {
+namespace {
+
+/// Enough for the longest path of a torus.
+constexpr std::uint8_t host_ttl = 255;
+
+}  // namespace
+
+Host::Host(Cluster& cluster, std::span<const NicPort> ports)
+    : cluster_{&cluster}, nics_{ports.begin(), ports.end()} {}
+
+void Host::receive(PortId port, const std::uint8_t* frame, FrameSize size, Nanos now) {
+    Segment segment = identify(frame, size.captured);
+    if (segment.qp >= cluster_->qps.size()) {
+        if (const auto pfc = read_pfc({frame, size.captured})) nics_[port].handle_pause(*pfc, now);
+        return;
+    }
+    const NicSettings& settings = cluster_->settings;
+    QueuePair& qp = cluster_->qps[segment.qp];
+    if (segment.kind == Segment::Kind::data) {
+        if (settings.receive_rate) nics_[port].absorb(size.length, settings, now);
+        read_segment(frame, qp.receiver.expected(), settings, segment);
+        receive_data(segment, qp, now);
+    } else {
+        read_segment(frame, qp.sender.unacknowledged(), settings, segment);
+        receive_reply(segment, qp, now);
+    }
+}
+
+void Host::receive_data(const Segment& data, QueuePair& qp, Nanos now) {
+    const NicSettings& settings = cluster_->settings;
+    const std::int64_t delivered = qp.receiver.delivered();
+    const Receiver::Outcome outcome = qp.receiver.receive(data, now);
+    if (outcome.is_early) ++cluster_->counters.out_of_order;
+    if (outcome.reply) {
+        const bool is_nak = outcome.reply == Segment::Kind::nak;
+        const Segment reply{.psn = qp.receiver.expected(),
+                            .seen = is_nak ? data.psn : qp.receiver.delivered(),
+                            .qp = data.qp,
+                            .kind = *outcome.reply,
+                            .congested = settings.ns3_wire && (data.congested || is_nak)};
+        nics_[qp.path.to_nic].queue_reply(reply, priority_of(reply));
+    }
+    const bool is_echoed = settings.ns3_wire && outcome.reply;
+    if (data.congested && settings.use_dcqcn && !is_echoed && now >= qp.cnp_allowed_at) {
+        qp.cnp_allowed_at = now + settings.dcqcn.cnp_interval;
+        timers_.push({now + settings.dcqcn.cnp_delay, Timer::Kind::cnp, data.qp});
+    }
+    if (qp.receiver.delivered() > delivered) cluster_->application->on_delivered(data.qp, now);
+}
+
+void Host::receive_reply(const Segment& reply, QueuePair& qp, Nanos now) {
+    if (reply.congested && cluster_->settings.use_dcqcn) qp.dcqcn.notify(now);
+    if (reply.kind == Segment::Kind::cnp) return;
+    const Psn before = qp.sender.unacknowledged();
+    qp.sender.handle_reply(reply, now);
+    watch(reply.qp);
+    wake(reply.qp, now);
+    if (qp.sender.unacknowledged() > before) cluster_->application->on_acknowledged(reply.qp, now);
+}
+
+void Host::send_cnp(QpId id) {
+    ++cluster_->counters.cnps;
+    const Segment cnp{.qp = id, .kind = Segment::Kind::cnp};
+    nics_[cluster_->qps[id].path.to_nic].queue_reply(cnp, priority_of(cnp));
+}
+
+Host::Sent Host::transmit(PortId port, std::uint8_t* frame, Nanos now) {
+    Nic& nic = nics_[port];
+    FrameSize size;
+    if (const std::optional<PfcFrame> pause = nic.take_pause()) {
+        store(frame, write_pfc(*pause, nic.port().mac));
+        size = {min_frame, min_frame};
+        ++cluster_->counters.pfc_frames;
+    } else if (const Segment* reply = nic.take_reply(now)) {
+        size = write(*reply, nic, frame);
+    } else {
+        const QpId id = nic.take_turn(cluster_->qps, now);
+        // An ACK may have made a resend needless while it waited for its turn.
+        if (id == no_qp || !cluster_->qps[id].sender.has_packet()) return {};
+        size = write_data(id, nic, frame, now);
+        const Nanos last_bit = nic.occupy(size.length, now);
+        wake(id, now);
+        return {size, last_bit};
+    }
+    return {size, nic.occupy(size.length, now)};
+}
+
+FrameSize Host::write_data(QpId id, Nic& nic, std::uint8_t* frame, Nanos now) {
+    QueuePair& qp = cluster_->qps[id];
+    Segment data{.qp = id};
+    ++cluster_->counters.packets;
+    if (qp.sender.take_packet(data, now)) ++cluster_->counters.retransmitted;
+    watch(id);
+    const FrameSize size = write(data, nic, frame);
+    if (qp.dcqcn.is_active()) {
+        const Bytes wire = nic.port().link.wire_size(size.length);
+        const double gap =
+            static_cast<double>(wire.count) * 8e9 / qp.dcqcn.pace(wire, now) + qp.pace_carry;
+        const Nanos whole{static_cast<std::int64_t>(gap)};
+        qp.ready_at = now + whole;
+        qp.pace_carry = gap - static_cast<double>(whole.count());
+    }
+    return size;
+}
+
+std::uint8_t Host::priority_of(const Segment& segment) const {
+    const QueuePair& qp = cluster_->qps[segment.qp];
+    const bool is_urgent_ack = cluster_->settings.ns3_wire && segment.kind != Segment::Kind::data &&
+                               qp.transport == Transport::roce;
+    const bool is_urgent = is_urgent_ack || segment.kind == Segment::Kind::cnp;
+    return is_urgent ? cluster_->settings.cnp_priority : qp.priority;
+}
+
+FrameSize Host::write(const Segment& segment, const Nic& nic, std::uint8_t* frame) const {
+    const NicSettings& settings = cluster_->settings;
+    const QueuePair& qp = cluster_->qps[segment.qp];
+    const bool is_data = segment.kind == Segment::Kind::data;
+    const bool is_roce = qp.transport == Transport::roce;
+    Envelope envelope{.to_mac = nic.port().gateway,
+                      .from_mac = nic.port().mac,
+                      .dscp = settings.dscp[priority_of(segment)],
+                      .ecn = is_data && is_roce ? Ecn::ect0 : Ecn::not_ect,
+                      .ttl = host_ttl};
+    store_be32(envelope.from.bytes.data(), is_data ? qp.path.from_ip : qp.path.to_ip);
+    store_be32(envelope.to.bytes.data(), is_data ? qp.path.to_ip : qp.path.from_ip);
+    return is_roce ? write_roce(frame, segment, envelope, qp.source_port, settings)
+                   : write_tcp(frame, segment, envelope, settings);
+}
+
+void Host::wake(QpId id, Nanos now) {
+    QueuePair& qp = cluster_->qps[id];
+    if (qp.is_scheduled || !qp.sender.has_packet()) return;
+    nics_[qp.path.from_nic].schedule(id, cluster_->qps, now);
+}
+
+// A queue pair has one timer at most. ACKs only move its deadline, and the timer follows late.
+void Host::watch(QpId id) {
+    QueuePair& qp = cluster_->qps[id];
+    if (qp.has_timer || qp.sender.deadline() == never) return;
+    qp.has_timer = true;
+    timers_.push({qp.sender.deadline(), Timer::Kind::timeout, id});
+}
+
+void Host::check_timeout(QpId id, Nanos now) {
+    QueuePair& qp = cluster_->qps[id];
+    qp.has_timer = false;
+    if (qp.sender.deadline() > now) return watch(id);
+    ++cluster_->counters.timeouts;
+    qp.sender.handle_timeout();
+    wake(id, now);
+}
+
+void Host::run_timer(Nanos now) {
+    const Timer timer = timers_.top();
+    timers_.pop();
+    switch (timer.kind) {
+        case Timer::Kind::alarm: return cluster_->application->on_alarm(timer.subject, now);
+        case Timer::Kind::timeout: return check_timeout(timer.subject, now);
+        case Timer::Kind::cnp: return send_cnp(timer.subject);
+        case Timer::Kind::storm: return continue_storm(now);
+    }
+}
+
+void Host::post(QpId qp, Bytes size, Nanos now) {
+    cluster_->qps[qp].sender.post(size);
+    wake(qp, now);
+}
+
+void Host::set_alarm(Nanos at, std::uint32_t token) {
+    timers_.push({at, Timer::Kind::alarm, token});
+}
+
+void Host::begin_storm(Nanos length, Nanos now) {
+    const bool is_raging = now < storm_end_;
+    storm_end_ = std::max(storm_end_, now + length);
+    if (!is_raging) continue_storm(now);
+}
+
+void Host::continue_storm(Nanos now) {
+    const bool is_over = now >= storm_end_;
+    Nanos refresh = storm_end_;
+    for (Nic& nic : nics_) {
+        nic.queue_pause(cluster_->settings.lossless, is_over ? 0 : longest_pause);
+        refresh = std::min(refresh, now + pause_time(longest_pause / 2, nic.port().link.speed));
+    }
+    if (!is_over) timers_.push({refresh, Timer::Kind::storm, 0});
+}
+
+void Host::stop() {
+    for (Nic& nic : nics_) nic.unschedule_all(cluster_->qps);
+}
+
+}  // namespace weir::host

@@ -1,0 +1,15 @@
+host_uses = [wire_dep]
+host_dep = declare_dependency(
+  link_with: static_library('weir_host',
+    'collective.cpp',
+    'dcqcn.cpp',
+    'host.cpp',
+    'nic.cpp',
+    'poisson.cpp',
+    'receiver.cpp',
+    'segment.cpp',
+    'sender.cpp',
+    'workload.cpp',
+    'workload_setup.cpp',
+    include_directories: headers, dependencies: host_uses),
+  include_directories: headers, dependencies: host_uses)

@@ -1,0 +1,125 @@
+#include "weir/host/nic.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace weir::host {
+namespace {
+
+/// A NIC pauses its peer when this much waits for the host, until half of it has gone.
+constexpr Bytes receive_buffer_xoff{256'000};
+
+}  // namespace
+
+void Nic::set_speed(Rate speed) {
+    port_.link.speed = speed;
+    clock_.set_rate(speed);
+}
+
+void Nic::set_up(bool up) {
+    up_ = up;
+    if (up) return;
+    has_replies_ = 0;
+    for (Class& each : classes_) each = {.first = each.first, .last = each.last};
+}
+
+void Nic::schedule(QpId id, std::span<QueuePair> qps, Nanos now) {
+    qps[id].is_scheduled = true;
+    if (qps[id].ready_at <= std::max(now, clock_.free_at())) {
+        make_ready(id, qps);
+    } else {
+        paced_.emplace(qps[id].ready_at, id);
+    }
+}
+
+void Nic::make_ready(QpId id, std::span<QueuePair> qps) {
+    Class& list = classes_[qps[id].priority];
+    qps[id].next_ready = no_qp;
+    (list.first == no_qp ? list.first : qps[list.last].next_ready) = id;
+    list.last = id;
+    has_ready_ |= priority_bit(qps[id].priority);
+}
+
+void Nic::unschedule_all(std::span<QueuePair> qps) {
+    for (; !paced_.empty(); paced_.pop()) qps[paced_.top().second].is_scheduled = false;
+    for (Class& list : classes_) {
+        for (; list.first != no_qp; list.first = qps[list.first].next_ready) {
+            qps[list.first].is_scheduled = false;
+        }
+    }
+    has_ready_ = 0;
+}
+
+void Nic::queue_reply(const Segment& reply, std::uint8_t priority) {
+    if (!up_) return;
+    Class& list = classes_[priority];
+    if (list.replies_sent * 2 >= list.replies.size()) {
+        const auto sent = static_cast<std::ptrdiff_t>(std::exchange(list.replies_sent, 0));
+        list.replies.erase(list.replies.begin(), list.replies.begin() + sent);
+    }
+    list.replies.push_back(reply);
+    has_replies_ |= priority_bit(priority);
+}
+
+void Nic::queue_pause(PriorityMask priorities, std::uint16_t quanta) {
+    pause_.emplace().enabled = priorities;
+    pause_->quanta.fill(quanta);
+}
+
+void Nic::handle_pause(const PfcFrame& pfc, Nanos now) {
+    for (std::size_t priority = 0; priority < priority_count; ++priority) {
+        if ((pfc.enabled & priority_bit(priority)) == 0) continue;
+        classes_[priority].paused_until = now + pause_time(pfc.quanta[priority], port_.link.speed);
+    }
+}
+
+void Nic::absorb(std::uint32_t length, const NicSettings& settings, Nanos now) {
+    drain_.set_rate(*settings.receive_rate);
+    drain_.occupy(Bytes{length}, now);
+    const Nanos backlog = drain_.free_at() - now;
+    const Nanos limit = time_of(receive_buffer_xoff, *settings.receive_rate);
+    if (backlog <= limit || now < pausing_until_) return;
+    const auto quanta = static_cast<std::uint16_t>(std::min<std::int64_t>(
+        bytes_in(backlog - limit / 2, port_.link.speed).count / 64, longest_pause));
+    queue_pause(settings.lossless, quanta);
+    pausing_until_ = now + pause_time(quanta, port_.link.speed);
+}
+
+Nanos Nic::deadline() const {
+    if (!up_) return never;
+    if (pause_) return clock_.free_at();
+    Nanos earliest = paced_.empty() ? never : paced_.top().first;
+    for (unsigned waiting = has_ready_ | has_replies_; waiting != 0; waiting &= waiting - 1) {
+        earliest = std::min(earliest, classes_[std::countr_zero(waiting)].paused_until);
+    }
+    return std::max(earliest, clock_.free_at());
+}
+
+const Segment* Nic::take_reply(Nanos now) {
+    for (PriorityMask waiting = has_replies_; waiting != 0; waiting ^= std::bit_floor(waiting)) {
+        Class& list = classes_[std::bit_width(waiting) - 1];
+        if (list.paused_until > now) continue;
+        if (++list.replies_sent == list.replies.size()) has_replies_ ^= std::bit_floor(waiting);
+        return &list.replies[list.replies_sent - 1];
+    }
+    return nullptr;
+}
+
+QpId Nic::take_turn(std::span<QueuePair> qps, Nanos now) {
+    for (; !paced_.empty() && paced_.top().first <= now; paced_.pop()) {
+        make_ready(paced_.top().second, qps);
+    }
+    for (unsigned waiting = std::rotr(has_ready_, turn_); waiting != 0; waiting &= waiting - 1) {
+        const std::size_t priority = (turn_ + std::countr_zero(waiting)) % priority_count;
+        Class& list = classes_[priority];
+        if (list.paused_until > now) continue;
+        const QpId id = std::exchange(list.first, qps[list.first].next_ready);
+        if (list.first == no_qp) has_ready_ ^= priority_bit(priority);
+        turn_ = static_cast<std::uint8_t>((priority + 1) % priority_count);
+        qps[id].is_scheduled = false;
+        return id;
+    }
+    return no_qp;
+}
+
+}  // namespace weir::host

@@ -1,0 +1,1 @@
+suites += {'host': {'sources': files('transport_test.cpp'), 'uses': [host_dep]}}
