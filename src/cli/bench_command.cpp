@@ -8,6 +8,7 @@
 #include "trial_reports.h"
 #include "weir/cli/console.h"
 #include "weir/report/table.h"
+#include "weir/sim/benchmark.h"
 
 namespace weir::cli {
 namespace {
@@ -18,7 +19,7 @@ struct BenchOptions {
     dpdk::BenchSettings settings;
     std::optional<std::uint64_t> size, flows, ports, routes, workers, rounds;
     std::string seconds;
-    bool throughput_only = false, json = false;
+    bool throughput_only = false, simulator = false, json = false;
 };
 
 int option_within(std::string_view option, std::optional<std::uint64_t> given, int usual, int least,
@@ -103,6 +104,11 @@ std::string bench_text(const BenchReport& bench) {
 }
 
 int run_bench(const BenchOptions& options) {
+    if (options.simulator) {
+        const std::vector<sim::BenchmarkResult> results = sim::run_benchmark();
+        print(options.json ? sim::json_text(results) : sim::summary(results));
+        return 0;
+    }
     BenchReport bench{.settings = bench_settings(options)};
     const dpdk::BenchSettings& settings = bench.settings;
     const dpdk::Eal eal{config::DpdkConfig{.cores = settings.cores}, log};
@@ -137,6 +143,7 @@ Command bench_command() {
              {"--seconds", &options->seconds, "Length of a round (0.3)", "S"},
              {"--packets", &settings.packets, "Only pass this many, on one thread", "N"},
              {"--throughput-only", &options->throughput_only, "Skip no-drop rate and latency"},
+             {"--sim", &options->simulator, "Measure the simulator instead; takes only --json"},
              set_option(settings.overrides),
              json_flag(options->json)},
             [options] { return run_bench(*options); }};

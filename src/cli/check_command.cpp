@@ -5,6 +5,7 @@
 #include "plan_output.h"
 #include "weir/cli/console.h"
 #include "weir/config/switch_config.h"
+#include "weir/sim/output.h"
 
 namespace weir::cli {
 namespace {
@@ -22,8 +23,16 @@ bool names_devices(const config::Document& document) {
                        [](const config::Node& port) { return port.has("device"); });
 }
 
+int check_scenario(const config::Document& document, const CheckOptions& options) {
+    const sim::Scenario scenario = sim::read_scenario(document, options.overrides);
+    for (const std::string& warning : scenario.warnings) log(Severity::warning, warning);
+    print(options.json ? sim::description_json(scenario) : sim::description(scenario));
+    return 0;
+}
+
 int check_file(const CheckOptions& options) {
     const auto document = config::Document::load(options.file, options.overrides);
+    if (sim::is_scenario(document)) return check_scenario(document, options);
     const bool live = names_devices(document);
     const config::SwitchConfig config = config::read_switch(document, {.live = live});
     for (const std::string& warning : config.warnings) log(Severity::warning, warning);

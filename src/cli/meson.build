@@ -11,6 +11,7 @@ cli_uses = [
   control_dep,
   replay_dep,
   dpdk_dep,
+  sim_dep,
 ]
 cli_dep = declare_dependency(
   link_with: [command_line, static_library('weir_cli',
@@ -23,11 +24,13 @@ cli_dep = declare_dependency(
     'manual_commands.cpp',
     'plan_json.cpp',
     'plan_text.cpp',
+    'progress.cpp',
     'remote.cpp',
     'replay_command.cpp',
     'run_command.cpp',
     'selftest_command.cpp',
     'show_command.cpp',
     'trial_reports.cpp',
+    'sim_command.cpp',
     include_directories: headers, dependencies: cli_uses, override_options: cold_code)],
   include_directories: headers, dependencies: cli_uses)

@@ -14,6 +14,7 @@ report_dep = declare_dependency(
     'json.cpp',
     'metrics.cpp',
     'monitor.cpp',
+    'output_file.cpp',
     'path_groups.cpp',
     'pause_diagnoses.cpp',
     'port_tables.cpp',

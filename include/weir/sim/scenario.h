@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/config/yaml.h"
+#include "weir/dataplane/settings.h"
+#include "weir/host/job.h"
+#include "weir/sim/topology.h"
+
+namespace weir::sim {
+
+/// The longest span that a scenario may name.
+inline constexpr Nanos max_time = 1h;
+
+struct Fault {
+    enum class Kind { down, speed, loss, drop, storm };
+    Kind kind = Kind::down;
+    Nanos at{};
+    Nanos length = never;
+    std::vector<WireId> wires;  ///< One for each cable. Only `drop` cares for the direction.
+    Nanos detect{};             ///< Until the ports at the ends know that it is down, or up.
+    Nanos converge{};           ///< From then until every route and NIC does.
+    Rate speed = gbps(100);
+    double loss = 0;
+    std::vector<std::uint64_t> frames;  ///< To drop: counted from 1, at `at`.
+    host::HostId host = 0;
+};
+
+/// Everything about a run but its seed, validated.
+struct Scenario {
+    std::string name;
+    Topology topology;
+    std::vector<SwitchSettings> switches;  ///< With ports and policy; no addresses or seeds yet.
+    host::NicSettings nics;
+    bool rlb = false;
+    std::vector<host::Job> jobs;
+    std::vector<Fault> faults;
+    std::uint64_t seed = 1;  ///< Unless the command line gives one.
+    Nanos give_up{};         ///< A run that makes no progress for this long has failed.
+    std::vector<std::string> warnings;
+};
+
+/// Whether a YAML file describes a fabric rather than one switch.
+bool is_scenario(const config::Document& document);
+/// Throws InputError with every error in the file, or the first in a file that it names.
+/// `overrides` are those that the document was loaded with.
+Scenario read_scenario(const config::Document& document,
+                       const std::vector<std::string>& overrides = {});
+
+/// Each switch's whole settings as a run with `seed` begins.
+std::vector<SwitchSettings> switch_settings(const Scenario& scenario, std::uint64_t seed);
+
+}  // namespace weir::sim

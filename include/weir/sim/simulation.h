@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "weir/host/workload.h"
+#include "weir/sim/scenario.h"
+#include "weir/telemetry/drop_reason.h"
+
+namespace weir::sim {
+
+struct RunOptions {
+    std::uint64_t seed = 1;
+    bool keep_series = false;
+    /// For each of these, FOLDER/RECEIVER/PORT.pcap gets the frames that arrive over it.
+    std::vector<WireId> captures;
+    std::filesystem::path folder;
+    /// Called a few times a second with the share that is done and the virtual time.
+    std::function<void(double, Nanos)> progress;
+};
+
+struct JobResult {
+    bool is_complete = false;
+    Nanos time{};  ///< From its start to its last ACK.
+    double algorithm_gbps = 0, bus_gbps = 0;
+};
+
+/// Of the flows that the run waits for. The times are those of the completed ones.
+struct FlowSummary {
+    std::uint64_t count = 0, completed = 0;
+    Nanos mean{}, p50{}, p99{}, max{};
+};
+
+struct FabricTotals {
+    host::HostCounters hosts;
+    std::uint64_t dropped = 0, lossless_dropped = 0;  ///< By switches.
+    DropCounts drops{};
+    std::uint64_t lost_on_links = 0;
+    std::uint64_t ecn_marked = 0, storms = 0;
+    std::uint64_t pfc_frames = 0;  ///< From switches and hosts.
+    std::uint64_t flowlets = 0;    ///< Begun at the senders' switches.
+    /// With ACKs counted as a flow of their own. 0 unless flowlets are in use.
+    double flowlets_per_flow = 0;
+    Bytes peak_queue;
+};
+
+struct Finding {
+    std::string kind;
+    std::vector<std::string> link;  ///< Its two ends, or empty.
+    std::string text;
+};
+
+struct WireResult {
+    std::uint64_t frames = 0, lost = 0;
+    double load = 0;  ///< The share of the run for which it was busy.
+    Nanos paused{};   ///< Its sender, on the priority that was paused longest.
+    Bytes peak_queue;
+};
+
+/// Each wire's history, in equal intervals.
+struct Series {
+    struct Sample {
+        float load = 0, peak_queue = 0;
+    };
+    Nanos interval{};
+    std::vector<std::vector<Sample>> rows;  ///< By interval, then by wire.
+};
+
+struct Results {
+    std::uint64_t seed = 1;
+    Nanos end{};
+    std::string failure;  ///< Why the jobs could not finish; empty if they did.
+    std::vector<JobResult> jobs;
+    std::vector<host::Flow> flows;
+    FlowSummary summary;
+    FabricTotals totals;
+    std::vector<Finding> findings;
+    std::vector<WireResult> wires;
+    Series series;
+};
+
+/// Runs until the jobs end or stop making progress. The results depend only on the scenario and
+/// the seed. Several threads may run one scenario at once.
+Results simulate(const Scenario& scenario, const RunOptions& options);
+
+}  // namespace weir::sim

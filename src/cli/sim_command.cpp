@@ -1,0 +1,155 @@
+#include <fmt/core.h>
+
+#include <memory>
+#include <set>
+
+#include "commands.h"
+#include "progress.h"
+#include "weir/cli/console.h"
+#include "weir/report/output_file.h"
+#include "weir/report/table.h"
+#include "weir/sim/output.h"
+
+namespace weir::cli {
+namespace {
+
+struct SimArguments {
+    std::string file, out, configs;
+    std::vector<std::string> overrides, sweeps, captures;
+    std::optional<std::uint64_t> seed, seeds;
+    bool json = false;
+};
+
+sim::Scenario load_scenario(const SimArguments& arguments, const std::vector<std::string>& swept) {
+    std::vector<std::string> overrides = arguments.overrides;
+    overrides.insert(overrides.end(), swept.begin(), swept.end());
+    const auto document = config::Document::load(arguments.file, overrides);
+    if (document.root().has("ports")) {
+        throw InputError{arguments.file +
+                         ":1:1: this is a switch file; give a scenario, which has fabric and jobs"};
+    }
+    sim::Scenario scenario = sim::read_scenario(document, overrides);
+    if (scenario.jobs.empty() && arguments.configs.empty()) {
+        document.root()["jobs"].error(
+            "there are no jobs; add one, like {collective: allreduce, size: 64MB}");
+        document.finish();
+    }
+    scenario.seed = arguments.seed.value_or(scenario.seed);
+    return scenario;
+}
+
+/// "A,B" is both directions between two nodes; "A" is everything that reaches one.
+std::vector<sim::WireId> wires_to_capture(const std::vector<std::string>& places,
+                                          const sim::Topology& topology) {
+    std::vector<sim::WireId> wires;
+    for (const std::string& place : places) {
+        const std::size_t comma = place.find(','), before = wires.size();
+        const auto node = topology.find(place.substr(0, comma));
+        const auto peer = topology.find(place.substr(comma + 1));
+        for (const sim::WireId wire :
+             node ? topology.nodes[*node].wires : std::vector<sim::WireId>{}) {
+            if (comma != std::string::npos && topology.to(wire) != peer) continue;
+            wires.push_back(sim::reverse(wire));
+            if (comma != std::string::npos) wires.push_back(wire);
+        }
+        if (wires.size() > before) continue;
+        throw InputError{fmt::format(
+            "--pcap {}: the fabric has no such node or link; write it like leaf0 or leaf0,spine0",
+            report::printable(place))};
+    }
+    return wires;
+}
+
+sim::Results simulate_with_progress(const sim::Scenario& scenario, sim::RunOptions options) {
+    ProgressBar bar;
+    options.progress = [&](double share, Nanos now) {
+        bar.show("simulating", share, to_string(now));
+    };
+    return sim::simulate(scenario, options);
+}
+
+int simulate_once(const SimArguments& arguments) {
+    const sim::Scenario scenario = load_scenario(arguments, {});
+    for (const std::string& warning : scenario.warnings) log(Severity::warning, warning);
+    const bool has_out = !arguments.out.empty();
+    if (!arguments.captures.empty() && !has_out)
+        throw InputError{"--pcap needs a folder; add --out DIR"};
+    const sim::RunOptions options{scenario.seed, has_out,
+                                  wires_to_capture(arguments.captures, scenario.topology),
+                                  arguments.out};
+    if (!arguments.configs.empty()) {
+        report::make_folder(arguments.configs);
+        sim::write_configs(arguments.configs, scenario, scenario.seed);
+        log(Severity::info,
+            fmt::format("wrote {} to {}", report::counted(scenario.switches.size(), "switch file"),
+                        arguments.configs));
+        if (!has_out) {
+            print(arguments.json ? sim::description_json(scenario) : sim::description(scenario));
+            return 0;
+        }
+    }
+    if (has_out) report::make_folder(arguments.out);
+    const sim::Results results = simulate_with_progress(scenario, options);
+    if (has_out) sim::write_reports(arguments.out, scenario, results);
+    print(arguments.json ? sim::json_text(scenario, results) : sim::summary(scenario, results));
+    if (!results.failure.empty()) throw RunError{results.failure};
+    return 0;
+}
+
+int simulate_sweep(const SimArguments& arguments) {
+    if (!arguments.out.empty() || !arguments.configs.empty() || !arguments.captures.empty()) {
+        throw InputError{
+            "--out, --pcap and --emit-configs are for one run; pick it with --set and --seed"};
+    }
+    const auto combinations = sim::combinations(arguments.sweeps);
+    const std::uint64_t seeds = arguments.seeds.value_or(1),
+                        most = sim::max_sweep_runs / combinations.size();
+    if (seeds == 0 || seeds > most)
+        throw InputError{fmt::format("--seeds: give from 1 to {}", most)};
+    std::vector<sim::Variant> variants;
+    std::set<std::string> warned;
+    for (const std::vector<std::string>& settings : combinations) {
+        variants.push_back({settings, load_scenario(arguments, settings)});
+        for (const std::string& warning : variants.back().scenario.warnings) {
+            if (warned.insert(warning).second) log(Severity::warning, warning);
+        }
+    }
+    {
+        ProgressBar bar;
+        sim::run_sweep(variants, seeds, [&](double share) { bar.show("sweeping", share, ""); });
+    }
+    print(arguments.json ? sim::json_text(variants) : sim::summary(variants));
+    for (const sim::Variant& variant : variants) {
+        for (const sim::Results& run : variant.runs) {
+            if (!run.failure.empty())
+                throw RunError{"some runs did not finish. The first: " + run.failure};
+        }
+    }
+    return 0;
+}
+
+}  // namespace
+
+Command sim_command() {
+    const auto arguments = std::make_shared<SimArguments>();
+    return {
+        "sim",
+        "Simulate a fabric of switches and RoCE hosts, packet by packet",
+        {{"scenario", &arguments->file, "The YAML file", "SCENARIO", true},
+         {"--out", &arguments->out, "Write report.html and flows.csv", "DIR"},
+         {"--seed", &arguments->seed, "Seed of the hashes, marks and random traffic", "N"},
+         {"--sweep", &arguments->sweeps, "Compare values of a YAML key; repeatable", "KEY=A,B,C"},
+         {"--seeds", &arguments->seeds, "Run each variant with this many seeds", "N"},
+         {"--pcap", &arguments->captures,
+          "Capture what reaches a node, or crosses a link, into --out; repeatable", "NODE[,NODE]"},
+         {"--emit-configs", &arguments->configs,
+          "Write each switch's YAML; without --out, run nothing", "DIR"},
+         set_option(arguments->overrides),
+         json_flag(arguments->json)},
+        [arguments] {
+            const bool is_sweep = arguments->seeds || !arguments->sweeps.empty();
+            return is_sweep ? simulate_sweep(*arguments) : simulate_once(*arguments);
+        }};
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <vector>
+
+#include "weir/base/units.h"
+
+namespace weir::sim {
+
+/// One time for each of a fixed set of slots, and which is earliest; the lower slot wins a tie.
+///
+/// It is a tournament tree over keys that hold both time and slot, so a change is one short walk
+/// with no branch that depends on the data, and nothing is allocated or moved.
+class Agenda {
+    static constexpr int slot_bits = 20;
+
+public:
+    /// Every time from this one on, nearly five hours, is the same as `never`.
+    static constexpr Nanos end_of_time{(std::int64_t{1} << (64 - slot_bits)) - 1};
+
+    explicit Agenda(std::size_t slots)
+        : leaves_{std::bit_ceil(slots)}, keys_(2 * leaves_, ~std::uint64_t{0}) {}
+
+    [[nodiscard]] Nanos first_time() const { return Nanos{keys_[1] >> slot_bits}; }
+    [[nodiscard]] std::uint32_t first_slot() const { return keys_[1] & ((1U << slot_bits) - 1); }
+
+    void set(std::uint32_t slot, Nanos time) {
+        std::uint64_t key = key_of(slot, time);
+        std::uint64_t* const keys = keys_.data();
+        for (std::size_t at = leaves_ + slot; at > 1; at /= 2) {
+            keys[at] = key;
+            key = std::min(key, keys[at ^ 1]);
+        }
+        keys[1] = key;
+    }
+    /// As set(), but only if that is earlier.
+    void hasten(std::uint32_t slot, Nanos time) {
+        const std::uint64_t key = key_of(slot, time);
+        std::uint64_t* const keys = keys_.data();
+        for (std::size_t at = leaves_ + slot; at > 0 && key < keys[at]; at /= 2) keys[at] = key;
+    }
+
+private:
+    static std::uint64_t key_of(std::uint32_t slot, Nanos time) {
+        return static_cast<std::uint64_t>(std::min(time, end_of_time).count()) << slot_bits | slot;
+    }
+
+    std::size_t leaves_;
+    std::vector<std::uint64_t> keys_;
+};
+
+}  // namespace weir::sim

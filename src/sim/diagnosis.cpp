@@ -1,0 +1,152 @@
+// Turns a run's counters into findings, and says why a run did not finish.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "results.h"
+#include "weir/report/table.h"
+
+namespace weir::sim {
+namespace {
+
+using report::counted;
+
+constexpr std::size_t most_named = 8;
+
+std::string arrow(const Topology& topology, NodeId from, NodeId to) {
+    return topology.nodes[from].name + " -> " + topology.nodes[to].name;
+}
+
+std::string first_few(const std::vector<std::string>& names) {
+    std::string text;
+    for (std::size_t i = 0; i < std::min(names.size(), most_named); ++i) {
+        text += (i > 0 ? ", " : "") + names[i];
+    }
+    if (names.size() > most_named) text += fmt::format(" and {} more", names.size() - most_named);
+    return text;
+}
+
+void find_silent_loss(const Topology& topology, Network& network, Results& results) {
+    for (WireId wire = 0; wire < results.wires.size(); wire += 2) {
+        std::uint64_t lost = 0;
+        for (const WireId direction : {wire, reverse(wire)}) {
+            if (const auto& extras = network.wire(direction).extras) lost += extras->lost_silently;
+        }
+        if (lost == 0) continue;
+        const std::string &a = topology.nodes[topology.from(wire)].name,
+                          &b = topology.nodes[topology.to(wire)].name;
+        const std::uint64_t sent = results.wires[wire].frames + results.wires[wire + 1].frames;
+        results.findings.push_back(
+            {"silent_loss",
+             {a, b},
+             fmt::format("The link between {} and {} lost {} of {}; no drop counter shows it.", a,
+                         b, report::grouped(lost), counted(sent, "frame"))});
+    }
+}
+
+void find_misconfiguration(const Scenario& scenario, Results& results) {
+    const FabricTotals& totals = results.totals;
+    const auto add = [&](const char* kind, std::string text) {
+        results.findings.push_back({kind, {}, std::move(text)});
+    };
+    if (totals.lossless_dropped > 0) {
+        add("lossless_drop", fmt::format("Lossless queues lost {}; set their headroom to auto.",
+                                         counted(totals.lossless_dropped, "packet")));
+    }
+    if (totals.storms > 0) {
+        add("pause_storm",
+            fmt::format("The watchdog found {}.", counted(totals.storms, "pause storm")));
+    }
+    const bool lost_none = totals.dropped == 0 && totals.lost_on_links == 0;
+    if (lost_none && totals.hosts.retransmitted > 0) {
+        add("needless_resend",
+            fmt::format("Nothing was lost, yet hosts sent {} again; {}.",
+                        counted(totals.hosts.retransmitted, "packet"),
+                        totals.hosts.out_of_order > 0 &&
+                                scenario.nics.recovery != host::Recovery::out_of_order
+                            ? "paths reorder them, which needs hosts.recovery: out-of-order"
+                            : "queues or pauses outlasted hosts.timeout"));
+    }
+    constexpr double few_flowlets = 1.5;
+    if (totals.flowlets_per_flow > 0 && totals.flowlets_per_flow < few_flowlets) {
+        add("few_flowlets",
+            fmt::format(
+                "There were {:.2f} flowlets per flow: flows seldom idle for balance.gap, so "
+                "most stayed on the path that they began on.",
+                totals.flowlets_per_flow));
+    }
+}
+
+/// Those of `stuck` that lie on or behind a cycle of switches that wait for each other.
+StuckWires deadlocked(const Topology& topology, StuckWires stuck) {
+    for (std::size_t before = 0; before != stuck.size();) {
+        before = stuck.size();
+        std::vector<bool> waits(topology.nodes.size()), is_awaited(topology.nodes.size());
+        for (const WireId wire : stuck)
+            waits[topology.from(wire)] = is_awaited[topology.to(wire)] = true;
+        std::erase_if(stuck, [&](WireId wire) {
+            return !waits[topology.to(wire)] || !is_awaited[topology.from(wire)];
+        });
+    }
+    return stuck;
+}
+
+std::string causes_of_stall(const Topology& topology, Network& network, const StuckWires& stuck,
+                            Results& results) {
+    const auto named = [&](const std::vector<WireId>& wires) {
+        std::vector<std::string> names;
+        for (const WireId wire : wires)
+            names.push_back(arrow(topology, topology.from(wire), topology.to(wire)));
+        return first_few(names);
+    };
+    std::string text;
+    if (const StuckWires cycle = deadlocked(topology, stuck); !cycle.empty()) {
+        text = fmt::format(" PFC deadlock: these links wait for each other: {}.", named(cycle));
+        results.findings.push_back({"deadlock", {}, text.substr(1)});
+    } else if (!stuck.empty()) {
+        text = fmt::format(" Paused with frames waiting: {}.", named(stuck));
+    }
+    std::vector<WireId> down, lossy;
+    for (WireId wire = 0; wire < results.wires.size(); ++wire) {
+        const auto& extras = network.wire(wire).extras;
+        if (extras && extras->cuts > 0 && wire % 2 == 0) down.push_back(wire);
+        if (extras && extras->lost_silently > 0) lossy.push_back(wire);
+    }
+    if (!down.empty()) text += fmt::format(" Links down: {}.", named(down));
+    if (!lossy.empty()) text += fmt::format(" Links that lose frames: {}.", named(lossy));
+    for (std::size_t reason = 0; reason < drop_reason_count; ++reason) {
+        if (results.totals.drops[reason] == 0) continue;
+        text += fmt::format(" Switches dropped {}: {}.",
+                            counted(results.totals.drops[reason], "packet"),
+                            describe(static_cast<DropReason>(reason)).name);
+    }
+    return text;
+}
+
+}  // namespace
+
+void diagnose(const Scenario& scenario, Network& network, const StuckWires& stuck, bool is_done,
+              Results& results) {
+    const Topology& topology = scenario.topology;
+    find_silent_loss(topology, network, results);
+    find_misconfiguration(scenario, results);
+    if (is_done) return;
+
+    std::vector<std::string> flows;
+    for (const host::Flow& flow : results.flows) {
+        if (flow.busy_qps == 0 || scenario.jobs[flow.job].is_background) continue;
+        flows.push_back(arrow(topology, flow.from, flow.to));
+    }
+    const std::string why = results.end >= max_run_time ? "the longest run"
+                                                        : fmt::format("after {} without progress",
+                                                                      to_string(scenario.give_up));
+    results.failure = fmt::format("Gave up at {}, {}.", to_string(results.end), why);
+    if (!flows.empty()) {
+        results.failure +=
+            fmt::format(" {} stuck: {}.", counted(flows.size(), "flow"), first_few(flows));
+    }
+    results.failure += causes_of_stall(topology, network, stuck, results);
+    results.findings.push_back({"stuck", {}, results.failure});
+}
+
+}  // namespace weir::sim

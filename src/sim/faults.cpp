@@ -1,0 +1,94 @@
+#include "faults.h"
+
+#include <algorithm>
+
+namespace weir::sim {
+
+FaultInjector::FaultInjector(const Scenario& scenario, Network& network, Routing& routing,
+                             host::Workload& workload)
+    : topology_{scenario.topology},
+      network_{network},
+      routing_{routing},
+      workload_{workload},
+      port_faults_(topology_.sources.size()),
+      route_faults_(topology_.cables.size()) {
+    const auto add = [&](const Fault& fault, Nanos at, bool begins) {
+        steps_.push_back({at, &fault, Step::Layer::wire, begins});
+        if (fault.kind != Fault::Kind::down) return;
+        // A link that was never up has never been routed over.
+        const Nanos noticed = at == 0ns ? at : at + fault.detect;
+        const Nanos known = at == 0ns ? at : noticed + fault.converge;
+        steps_.push_back({noticed, &fault, Step::Layer::port, begins});
+        steps_.push_back({known, &fault, Step::Layer::routes, begins});
+    };
+    for (const Fault& fault : scenario.faults) {
+        add(fault, fault.at, true);
+        const bool ends = fault.length != never && fault.kind != Fault::Kind::storm;
+        if (ends) add(fault, fault.at + fault.length, false);
+    }
+    std::stable_sort(steps_.begin(), steps_.end(),
+                     [](const Step& a, const Step& b) { return a.at < b.at; });
+}
+
+void FaultInjector::poll(Nanos now) {
+    bool routes_change = false;
+    while (deadline() <= now) {
+        const Step& step = steps_[next_++];
+        if (step.fault->kind == Fault::Kind::storm) {
+            network_.hosts()[step.fault->host].begin_storm(step.fault->length, now);
+            network_.refresh(step.fault->host, now);
+        }
+        for (const WireId wire : step.fault->wires) {
+            if (step.layer == Step::Layer::routes) {
+                route_faults_[cable_of(wire)] += step.begins ? 1 : -1;
+                routes_change = true;
+                continue;
+            }
+            for (const WireId direction : {wire, reverse(wire)}) {
+                if (step.layer == Step::Layer::port) change_port(direction, step.begins, now);
+                else if (direction == wire || step.fault->kind != Fault::Kind::drop)
+                    change_wire(step, direction, now);
+            }
+        }
+    }
+    if (routes_change) converge(now);
+}
+
+void FaultInjector::change_wire(const Step& step, WireId wire, Nanos now) {
+    const Fault& fault = *step.fault;
+    const Cable& cable = topology_.cables[cable_of(wire)];
+    WireExtras& extras = network_.extras(wire);
+    switch (fault.kind) {
+        case Fault::Kind::down: extras.cuts += step.begins ? 1 : -1; break;
+        case Fault::Kind::loss: extras.loss = step.begins ? fault.loss : cable.loss; break;
+        case Fault::Kind::speed:
+            network_.set_speed(wire, step.begins ? fault.speed : cable.speed, now);
+            break;
+        case Fault::Kind::drop:
+            for (const std::uint64_t frame : fault.frames) {
+                extras.doomed.push_back(network_.wire(wire).frames + frame);
+            }
+            break;
+        case Fault::Kind::storm: break;
+    }
+}
+
+void FaultInjector::change_port(WireId wire, bool goes_down, Nanos now) {
+    const bool was_up = port_faults_[wire] <= 0;
+    port_faults_[wire] += goes_down ? 1 : -1;
+    if (was_up != (port_faults_[wire] <= 0)) network_.set_port(wire, !was_up, now);
+}
+
+void FaultInjector::converge(Nanos now) {
+    routing_.converge(route_faults_);
+    workload_.reroute(now);
+    for (NodeId node = 0; node < topology_.nodes.size(); ++node) {
+        network_.refresh(node, now);
+        if (topology_.is_host(node)) continue;
+        std::vector<Route> routes = routing_.routes(node);
+        Switch& core = network_.switch_at(node);
+        if (routes != core.settings().fib.routes) core.set_routes(std::move(routes), now);
+    }
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "network.h"
+#include "routing.h"
+
+namespace weir::sim {
+
+/// Brings a scenario's faults about, and their repair. A link fails in three steps: the wire goes
+/// dead, the ports at its ends notice, and the routes converge.
+class FaultInjector {
+public:
+    FaultInjector(const Scenario& scenario, Network& network, Routing& routing,
+                  host::Workload& workload);
+
+    [[nodiscard]] Nanos deadline() const {
+        return next_ < steps_.size() ? steps_[next_].at : never;
+    }
+    /// Takes every step that is due.
+    void poll(Nanos now);
+
+private:
+    struct Step {
+        enum class Layer { wire, port, routes };
+        Nanos at;
+        const Fault* fault;
+        Layer layer;
+        bool begins;
+    };
+
+    void change_wire(const Step& step, WireId wire, Nanos now);
+    void change_port(WireId wire, bool goes_down, Nanos now);
+    void converge(Nanos now);
+
+    const Topology& topology_;
+    Network& network_;
+    Routing& routing_;
+    host::Workload& workload_;
+    std::vector<Step> steps_;
+    std::size_t next_ = 0;
+    std::vector<int> port_faults_;   ///< By wire.
+    std::vector<int> route_faults_;  ///< By cable.
+};
+
+}  // namespace weir::sim

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "weir/sim/sweep.h"
+
+// What the JSON, the text and the page have in common.
+namespace weir::sim {
+
+/// How one figure varies over a variant's seeds. Runs that did not finish are left out.
+struct Spread {
+    enum class Unit { time, gbps, count };
+    std::string key, heading;
+    Unit unit;
+    double mean = 0, min = 0, max = 0, deviation = 0;
+};
+std::vector<Spread> spreads_of(const Variant& variant);
+std::size_t failures_of(const Variant& variant);
+
+/// Switches with the same name but for its number, the same ports and the same buffer.
+struct SwitchKind {
+    std::string first;
+    std::size_t count, ports;
+    BufferPlan plan;
+};
+std::vector<SwitchKind> switch_kinds(const Scenario& scenario);
+
+/// The NIC parameters that a run assumes, as keys and values of `hosts:`.
+std::vector<std::pair<std::string, std::string>> nic_parameters(const host::NicSettings& nics);
+
+std::string html_page(const Scenario& scenario, const Results& results);
+
+}  // namespace weir::sim

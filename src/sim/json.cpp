@@ -1,0 +1,141 @@
+#include <nlohmann/json.hpp>
+
+#include "figures.h"
+#include "weir/sim/benchmark.h"
+#include "weir/sim/output.h"
+
+namespace weir::sim {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string dump(const Json& json) {
+    return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+Json totals_json(const FabricTotals& totals) {
+    Json json;
+    for (const auto& [key, count] : std::initializer_list<std::pair<const char*, std::uint64_t>>{
+             {"packets", totals.hosts.packets},
+             {"lossless_dropped", totals.lossless_dropped},
+             {"ecn_marked", totals.ecn_marked},
+             {"pfc_frames", totals.pfc_frames},
+             {"out_of_order", totals.hosts.out_of_order},
+             {"retransmitted", totals.hosts.retransmitted},
+             {"storms", totals.storms},
+             {"dropped", totals.dropped},
+             {"lost_on_links", totals.lost_on_links},
+             {"timeouts", totals.hosts.timeouts},
+             {"cnps", totals.hosts.cnps},
+             {"peak_queue_bytes", totals.peak_queue.count},
+             {"flowlets", totals.flowlets}}) {
+        json[key] = count;
+    }
+    json["flowlets_per_flow"] = totals.flowlets_per_flow;
+    return json;
+}
+
+Json flows_json(const FlowSummary& flows) {
+    Json json;
+    json["count"] = flows.count;
+    json["completed"] = flows.completed;
+    json["fct_mean_ns"] = flows.mean.count();
+    json["fct_p50_ns"] = flows.p50.count();
+    json["fct_p99_ns"] = flows.p99.count();
+    json["fct_max_ns"] = flows.max.count();
+    return json;
+}
+
+Json run_json(const Scenario& scenario, const Results& results) {
+    Json json;
+    json["completed"] = results.failure.empty();
+    json["seed"] = results.seed;
+    json["end_ns"] = results.end.count();
+    json["jobs"] = Json::array();
+    for (std::size_t i = 0; i < results.jobs.size(); ++i) {
+        Json& job = json["jobs"].emplace_back();
+        job["name"] = scenario.jobs[i].name;
+        job["completed"] = results.jobs[i].is_complete;
+        job["jct_ns"] = results.jobs[i].time.count();
+        job["busbw_gbps"] = results.jobs[i].bus_gbps;
+        job["algbw_gbps"] = results.jobs[i].algorithm_gbps;
+    }
+    json["flows"] = flows_json(results.summary);
+    json["totals"] = totals_json(results.totals);
+    json["drops"] = Json::object();
+    for (std::size_t reason = 0; reason < drop_reason_count; ++reason) {
+        if (results.totals.drops[reason] == 0) continue;
+        json["drops"][std::string{describe(static_cast<DropReason>(reason)).name}] =
+            results.totals.drops[reason];
+    }
+    json["findings"] = Json::array();
+    for (const Finding& finding : results.findings) {
+        Json& entry = json["findings"].emplace_back();
+        entry["kind"] = finding.kind;
+        entry["link"] = finding.link;
+        entry["text"] = finding.text;
+    }
+    for (const auto& [key, value] : nic_parameters(scenario.nics)) json["nic"][key] = value;
+    return json;
+}
+
+}  // namespace
+
+std::string json_text(const Scenario& scenario, const Results& results) {
+    return dump(run_json(scenario, results));
+}
+
+std::string json_text(const std::vector<Variant>& variants) {
+    Json json;
+    for (const Variant& variant : variants) {
+        Json& entry = json["variants"].emplace_back();
+        entry["set"] = variant.settings;
+        entry["failed"] = failures_of(variant);
+        for (const Spread& spread : spreads_of(variant)) {
+            Json& figure = entry[spread.key];
+            figure["mean"] = spread.mean;
+            figure["min"] = spread.min;
+            figure["max"] = spread.max;
+            figure["stddev"] = spread.deviation;
+        }
+        for (const Results& run : variant.runs)
+            entry["runs"].push_back(run_json(variant.scenario, run));
+    }
+    return dump(json);
+}
+
+std::string json_text(const std::vector<BenchmarkResult>& results) {
+    Json json;
+    for (const BenchmarkResult& result : results) {
+        Json& entry = json["sim"].emplace_back();
+        entry["name"] = result.name;
+        entry["packets"] = result.packets;
+        entry["seconds"] = result.seconds;
+        entry["packets_per_second"] = result.rate();
+    }
+    return dump(json);
+}
+
+std::string description_json(const Scenario& scenario) {
+    Json json;
+    json["kind"] = "scenario";
+    json["hosts"] = scenario.topology.hosts;
+    json["switches"] = scenario.switches.size();
+    json["links"] = scenario.topology.cables.size();
+    json["jobs"] = scenario.jobs.size();
+    json["buffers"] = Json::array();
+    for (const SwitchKind& kind : switch_kinds(scenario)) {
+        Json& entry = json["buffers"].emplace_back();
+        entry["switch"] = kind.first;
+        entry["alike"] = kind.count;
+        entry["ports"] = kind.ports;
+        entry["total_bytes"] = kind.plan.total.bytes;
+        entry["reserved_bytes"] = kind.plan.reserved.bytes;
+        entry["headroom_bytes"] = kind.plan.headroom.bytes;
+        entry["shared_bytes"] = kind.plan.shared.bytes;
+    }
+    json["warnings"] = scenario.warnings;
+    return dump(json);
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,137 @@
+#include "line_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+#include <fstream>
+
+#include "weir/base/error.h"
+#include "weir/config/yaml.h"
+#include "weir/report/table.h"
+
+namespace weir::sim {
+namespace {
+
+constexpr std::size_t largest_file = std::size_t{256} << 20, longest_shown = 40;
+constexpr std::string_view separators = " \t,;\"\x1a", utf8_mark = "\xef\xbb\xbf";
+
+/// The fields are ASCII, so the low byte of each unit will do.
+std::string from_utf16(std::string_view text, bool is_big_endian) {
+    std::string narrow;
+    for (std::size_t at = 2; at + 1 < text.size(); at += 2) {
+        const char low = text[at + (is_big_endian ? 1 : 0)],
+                   high = text[at + (is_big_endian ? 0 : 1)];
+        narrow += high == 0 ? low : '?';
+    }
+    return narrow;
+}
+
+std::string load_text(const std::string& name) {
+    std::ifstream file{name, std::ios::binary};
+    std::string text;
+    std::array<char, 65536> block;
+    while (file && text.size() <= largest_file) {
+        file.read(block.data(), block.size());
+        text.append(block.data(), static_cast<std::size_t>(file.gcount()));
+    }
+    if (text.size() > largest_file) {
+        throw InputError{
+            fmt::format("{}: the file is over {} MiB; split it", name, largest_file >> 20)};
+    }
+    if (!file.eof())
+        throw InputError{fmt::format("{}: cannot read it: {}", name, std::strerror(errno))};
+    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+        return from_utf16(text, text.front() == '\xfe');
+    }
+    return text.starts_with(utf8_mark) ? text.substr(utf8_mark.size()) : text;
+}
+
+/// Reads a quantity in the spellings that YAML files may use.
+auto parse_quantity(std::string_view field, auto read)
+    -> decltype(read(std::declval<config::Node>())) {
+    try {
+        const auto document = config::Document::parse(fmt::format("value: \"{}\"", field), "");
+        return read(document.root()["value"]);
+    } catch (const InputError&) {
+        return std::nullopt;
+    }
+}
+
+}  // namespace
+
+LineReader::LineReader(const std::filesystem::path& path) : name_{path}, text_{load_text(name_)} {}
+
+bool LineReader::next() {
+    fields_.clear();
+    while (fields_.empty() && position_ < text_.size()) {
+        const std::size_t end = std::min(text_.find_first_of("\r\n", position_), text_.size());
+        std::string_view line = std::string_view{text_}.substr(position_, end - position_);
+        line = line.substr(0, line.find('#'));
+        line_start_ = position_;
+        position_ = end + (text_.compare(end, 2, "\r\n") == 0 ? 2 : 1);
+        ++line_;
+        for (std::size_t at = 0; (at = line.find_first_not_of(separators, at)) != line.npos;) {
+            at += fields_.emplace_back(line.substr(at, line.find_first_of(separators, at) - at))
+                      .size();
+        }
+    }
+    return !fields_.empty();
+}
+
+void LineReader::expect(std::size_t least, std::size_t most, std::string_view what) {
+    if (!next()) fail(0, fmt::format("the file ends early; expected {}", what));
+    if (fields() >= least && fields() <= most) return;
+    fail(0, fmt::format("this line has {}; expected {}", report::counted(fields(), "field"), what));
+}
+
+bool LineReader::starts_with_digit() const {
+    return fields_.front().front() >= '0' && fields_.front().front() <= '9';
+}
+
+double LineReader::number(std::size_t field, double min, double max, std::string_view what) const {
+    const std::string_view text = fields_[field].substr(fields_[field].starts_with('+') ? 1 : 0);
+    double value = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    if (error == std::errc{} && end == text.end() && value >= min && value <= max) return value;
+    reject(field, fmt::format("{} from {:.0f} to {:.0f}", what, min, max));
+}
+
+std::int64_t LineReader::integer(std::size_t field, std::int64_t min, std::int64_t max,
+                                 std::string_view what) const {
+    const double value = number(field, static_cast<double>(min), static_cast<double>(max), what);
+    if (value != std::floor(value)) reject(field, fmt::format("{}, which is a whole number", what));
+    return static_cast<std::int64_t>(value);
+}
+
+Rate LineReader::rate(std::size_t field) {
+    if (const auto known = rates_.find(fields_[field]); known != rates_.end()) return known->second;
+    const auto rate = parse_quantity(fields_[field], [](const auto& node) { return node.rate(); });
+    if (!rate) reject(field, "a speed like 100Gbps");
+    return rates_.emplace(fields_[field], *rate).first->second;
+}
+
+Nanos LineReader::time(std::size_t field, Nanos max) {
+    if (const auto known = times_.find(fields_[field]); known != times_.end()) return known->second;
+    const auto time =
+        parse_quantity(fields_[field], [&](const auto& node) { return node.time({}, max); });
+    if (!time) reject(field, fmt::format("a time like 1000ns, up to {}", to_string(max)));
+    return times_[fields_[field]] = *time;
+}
+
+void LineReader::reject(std::size_t field, std::string_view what) const {
+    fail(field, fmt::format("\"{}\" will not do here; write {}",
+                            report::printable(fields_[field].substr(0, longest_shown)), what));
+}
+
+void LineReader::fail(std::size_t field, std::string_view text) const {
+    const auto column = field < fields() ? fields_[field].data() - &text_[line_start_] : 0;
+    throw InputError{
+        fmt::format("{}:{}:{}: {}", name_, std::max<std::size_t>(line_, 1), column + 1, text)};
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "agenda.h"
+#include "slot_pool.h"
+#include "weir/base/random.h"
+#include "weir/control/switch.h"
+#include "weir/host/host.h"
+#include "weir/sim/topology.h"
+
+namespace weir::sim {
+
+/// What can go wrong on one wire, and who listens to it. Most wires have none of this.
+struct WireExtras {
+    int cuts = 0;  ///< Faults that hold it down.
+    double loss = 0;
+    Random random;
+    std::vector<std::uint64_t> doomed;  ///< Frames to lose, by the wire's count of frames.
+    std::uint64_t lost_while_down = 0, lost_silently = 0;
+    std::function<void(const Packet&, Nanos)>
+        tap;  ///< Sees each frame that will arrive, as it starts.
+};
+
+/// The hosts, switches and wires of a fabric, and the events that move frames between them.
+///
+/// A node's events run in order of time, arrivals first. Nothing that another node does can reach
+/// it sooner than its shortest link allows, so the node with the earliest event runs that far in
+/// one go. Its state stays in the cache, and the results are those of one global queue.
+class Network {
+public:
+    struct alignas(64) Wire {
+        Slot *first = nullptr, *last = nullptr;  ///< In flight. Only the first is on an agenda.
+        Nanos delay{};
+        NodeId to = 0;
+        PortId to_port = 0;
+        std::uint64_t frames = 0, bytes = 0;  ///< Sent.
+        std::unique_ptr<WireExtras> extras;
+    };
+    /// No node runs further ahead of the others than this.
+    static constexpr Nanos max_lookahead = 10us;
+
+    Network(const Topology& topology, std::vector<SwitchSettings> switches,
+            const host::NicSettings& nics, std::uint64_t seed);
+
+    /// The time of the earliest event.
+    [[nodiscard]] Nanos next_event() const { return agenda_.first_time(); }
+    /// Runs the node that has it, as far as is safe but not up to `horizon`.
+    void run_next(Nanos horizon);
+
+    // What follows is for a time `now` before which every event has run, and none after.
+
+    /// Call after changing a host or switch from outside.
+    void refresh(NodeId node, Nanos now);
+    void set_port(WireId outgoing, bool up, Nanos now);
+    void set_speed(WireId outgoing, Rate speed, Nanos now);
+
+    [[nodiscard]] host::Cluster& cluster() { return cluster_; }
+    [[nodiscard]] std::span<host::Host> hosts() { return hosts_; }
+    [[nodiscard]] Switch& switch_at(NodeId node) { return *switches_[node - hosts_.size()].core; }
+    [[nodiscard]] const Wire& wire(WireId id) const { return wires_[id]; }
+    WireExtras& extras(WireId id);
+    /// The line time that a wire's frames have taken so far, in bytes.
+    [[nodiscard]] Bytes carried(WireId id) const;
+
+private:
+    /// Its agenda has a slot for each port's arrivals, then one for each port's transmitter, then
+    /// one for the slow path.
+    struct SwitchNode {
+        std::unique_ptr<Switch> core;
+        Worker* worker;
+        Agenda agenda;
+        std::uint32_t ports;
+    };
+    struct Node {
+        const WireId* wires;
+        Nanos lookahead = max_lookahead;
+    };
+
+    Nanos run_host(NodeId id, Nanos now, Nanos until);
+    Nanos run_switch(NodeId id, Nanos until);
+    void transmit(SwitchNode& node, PortId port, Wire& wire, Nanos now);
+    static void run_control(SwitchNode& node, Nanos now);
+    void send(Wire& wire, Slot* slot, Nanos now, Nanos last_bit);
+    static bool loses(Wire& wire, Slot& slot, Nanos now);
+
+    const Topology& topology_;
+    std::uint64_t seed_;
+    int frame_overhead_;
+    SlotPool pool_;  ///< Before the switches, which give back what they hold as they go.
+    host::Cluster cluster_;
+    std::vector<host::Host> hosts_;
+    std::vector<SwitchNode> switches_;
+    std::vector<Node> nodes_;
+    std::vector<Wire> wires_;
+    Agenda agenda_;
+};
+
+}  // namespace weir::sim

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "weir/sim/scenario.h"
+
+// `preset: ns3-rdma` is no second model, only settings that make weir's behave as that one does.
+namespace weir::sim {
+
+host::NicSettings ns3_nics();
+/// Overrides for those of the preset's switch keys that the scenario does not give itself.
+std::vector<std::string> ns3_switch_keys(const config::Node& root);
+/// Corrects for the two models' different ways of counting buffer and queue depth.
+/// Returns false if the ports leave no shared buffer.
+bool adapt_to_ns3(SwitchSettings& settings);
+
+}  // namespace weir::sim

@@ -1,0 +1,119 @@
+// A scenario's `hosts:`, and the ways in which it names hosts.
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <numeric>
+
+#include "readers.h"
+#include "weir/report/table.h"
+
+namespace weir::sim {
+namespace {
+
+constexpr int largest_payload = 9000;
+
+void read_dcqcn(const Node& node, host::DcqcnSettings& dcqcn) {
+    const auto period = [&](const char* key, Nanos& value, Nanos least) {
+        value = node[key].time(least, 1s).value_or(value);
+    };
+    dcqcn.g = node["g"].number(0, 1).value_or(dcqcn.g);
+    period("alpha_period", dcqcn.alpha_period, 1ns);
+    period("cut_period", dcqcn.cut_period, 1ns);
+    period("increase_period", dcqcn.increase_period, 1us);
+    period("cnp_interval", dcqcn.cnp_interval, 0ns);
+    period("cnp_delay", dcqcn.cnp_delay, 0ns);
+    if (const Node bytes = node["byte_counter"]; !bytes.is_off())
+        dcqcn.byte_counter = bytes.size(Bytes{1});
+    dcqcn.fast_recovery = node["fast_recovery"].integer(0, 1000).value_or(dcqcn.fast_recovery);
+    dcqcn.additive = node["additive"].rate().value_or(dcqcn.additive);
+    dcqcn.hyper = node["hyper"].rate().value_or(dcqcn.hyper);
+    dcqcn.min_rate = node["min_rate"].rate(Rate{1'000'000}).value_or(dcqcn.min_rate);
+    dcqcn.clamp_target = node["clamp_target"].boolean().value_or(dcqcn.clamp_target);
+}
+
+void refuse_host(const Node& node, std::string_view name, const Topology& topology) {
+    if (topology.hosts == 0) return;  // The fabric has its own error.
+    node.error(fmt::format("the fabric has no host {}; its hosts are numbered from {} to {}",
+                           report::printable(name), topology.nodes.front().number,
+                           topology.nodes[topology.hosts - 1].number));
+}
+
+/// Adds "FIRST-LAST" or "FIRST-LAST/STEP". Returns false if the item is neither.
+bool add_range(const Node& item, const Topology& topology, std::vector<host::HostId>& hosts) {
+    const std::string text = item.text().value_or("");
+    unsigned first = 0, last = 0, step = 1;
+    int used = 0;
+    std::sscanf(text.c_str(), "%6u - %6u%n / %6u%n", &first, &last, &used, &step, &used);
+    if (used == 0 || used != std::ssize(text) || first > last || step == 0) return false;
+    for (std::uint64_t number = first; number <= last && hosts.size() <= max_hosts;
+         number += step) {
+        const std::optional<NodeId> host = topology.find_host(number);
+        if (!host) {
+            refuse_host(item, std::to_string(number), topology);
+            break;
+        }
+        hosts.push_back(*host);
+    }
+    return true;
+}
+
+}  // namespace
+
+host::NicSettings read_hosts(const Node& hosts, host::NicSettings nics) {
+    using enum host::Recovery;
+    const auto payload = hosts["payload"].size(Bytes{64}, Bytes{largest_payload});
+    nics.payload = payload ? static_cast<int>(payload->count) : nics.payload;
+    nics.use_dcqcn =
+        hosts["congestion"].choice<bool>({{"dcqcn", true}, {"none", false}}).value_or(true);
+    nics.recovery = hosts["recovery"]
+                        .choice<host::Recovery>({{"go-back-n", go_back_n},
+                                                 {"selective", selective},
+                                                 {"out-of-order", out_of_order}})
+                        .value_or(nics.recovery);
+    nics.qps = hosts["qps"].integer(1, 1024).value_or(nics.qps);
+    nics.timeout = hosts["timeout"].time(1us, 60s).value_or(nics.timeout);
+    nics.ack_every = hosts["ack_every"].integer(1, 1024).value_or(nics.ack_every);
+    if (const Node window = hosts["window"]; !window.is_off()) nics.window = window.size(Bytes{1});
+    nics.fixed_source_port =
+        hosts["source_port"].choice<bool>({{"per-qp", false}, {"fixed", true}}).value_or(false);
+    nics.receive_rate = hosts["receive_rate"].rate();
+    read_dcqcn(hosts["dcqcn"], nics.dcqcn);
+    return nics;
+}
+
+std::optional<host::HostId> read_host(const Node& node, const Topology& topology) {
+    const std::optional<std::string> name = node.text();
+    if (!name) return std::nullopt;
+    const std::optional<NodeId> found = topology.find(*name);
+    if (found && topology.is_host(*found)) return found;
+    refuse_host(node, *name, topology);
+    return std::nullopt;
+}
+
+std::vector<host::HostId> read_host_list(const Node& node, const Topology& topology) {
+    std::vector<host::HostId> hosts;
+    if (!node || node.is("all")) {
+        hosts.resize(topology.hosts);
+        std::iota(hosts.begin(), hosts.end(), 0);
+        return hosts;
+    }
+    std::vector<bool> is_listed(topology.hosts);
+    for (const Node& item : node.items()) {
+        std::size_t checked = hosts.size();
+        if (!add_range(item, topology, hosts)) {
+            if (const auto host = read_host(item, topology)) hosts.push_back(*host);
+        }
+        for (; checked < hosts.size(); ++checked) {
+            if (is_listed[hosts[checked]]) {
+                item.error(fmt::format("{} is listed twice; keep only one",
+                                       topology.nodes[hosts[checked]].name));
+                return hosts;
+            }
+            is_listed[hosts[checked]] = true;
+        }
+    }
+    if (node.items().empty()) node.error(fmt::format("{} is empty; list some hosts", node.path()));
+    return hosts;
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,113 @@
+// The jobs that are made of transfers: flows, Poisson traffic and storage.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "readers.h"
+
+namespace weir::sim {
+namespace {
+
+Bytes read_message_size(const Node& node) {
+    return node.size(Bytes{1}, max_message).value_or(Bytes{1});
+}
+
+bool has_room(const Node& node, double transfers) {
+    if (transfers <= static_cast<double>(host::max_queue_pairs)) return true;
+    node.error(
+        fmt::format("this makes about {:.0f} flows; keep to {}", transfers, host::max_queue_pairs));
+    return false;
+}
+
+void read_flow_list(const Node& flows, const Topology& topology, host::Job& job) {
+    for (const Node& flow : flows.items()) {
+        const auto from = read_host(flow.required("from"), topology);
+        const auto to = read_host(flow.required("to"), topology);
+        // A background flow may simply last as long as the run.
+        const Node size = job.is_background ? flow["size"] : flow.required("size");
+        const Bytes bytes = size ? read_message_size(size) : max_message;
+        const Nanos start = flow["at"].time({}, max_time).value_or(0ns);
+        if (from && from == to)
+            flow["to"].error("this flow ends where it starts; name another host");
+        job.transfers.push_back({from.value_or(0), to.value_or(0), bytes, start, job.priority});
+    }
+}
+
+host::PoissonTraffic read_poisson(const Node& node, const Topology& topology) {
+    host::PoissonTraffic traffic{
+        .senders = read_host_list(node["from"], topology),
+        .receivers = read_host_list(node["to"], topology),
+        .duration = node.required("duration").time(1ns, max_time).value_or(1ns)};
+    const double load = node.required("load").percent().value_or(1);
+    if (const auto path = node["sizes"].file()) {
+        traffic.sizes = read_size_file(*path);
+    } else {
+        traffic.sizes = {{static_cast<double>(read_message_size(node.required("size")).count), 1}};
+    }
+    for (const host::HostId host : traffic.senders) {
+        const Rate speed = topology.cables[cable_of(topology.nodes[host].wires.front())].speed;
+        traffic.bits_per_second +=
+            load * static_cast<double>(speed.bits_per_second) * topology.planes;
+    }
+    if (load == 0) node["load"].error("a load of 0 makes no traffic; raise it");
+    if (traffic.senders.size() == 1 && traffic.senders == traffic.receivers) {
+        node["to"].error("the only sender is the only receiver; list another host");
+    }
+    has_room(node, traffic.expected_count());
+    return traffic;
+}
+
+/// Each client's `size` is striped over all the servers, as a checkpoint or a data set is.
+void read_storage(const Node& node, const Topology& topology, host::Job& job) {
+    const bool writes =
+        node["storage"].choice<bool>({{"write", true}, {"read", false}}).value_or(true);
+    const std::vector<host::HostId> servers = read_host_list(node.required("servers"), topology);
+    std::vector<host::HostId> clients = read_host_list(node["ranks"], topology);
+    const Bytes size = read_message_size(node.required("size"));
+    const int rounds = node["iterations"].integer(1, 1'000'000).value_or(1);
+    const Nanos period = node["every"].time({}, max_time / rounds).value_or(0ns);
+    if (node.has_errors()) return;
+
+    std::vector<bool> is_server(topology.hosts);
+    for (const host::HostId server : servers) is_server[server] = true;
+    std::erase_if(clients, [&](host::HostId host) { return is_server[host]; });
+    if (clients.empty()) node["ranks"].error("every rank is a server; list some clients");
+    if (!has_room(node, static_cast<double>(clients.size() * servers.size()) * rounds)) return;
+    const Bytes stripe{(size.count + std::ssize(servers) - 1) / std::ssize(servers)};
+    for (int round = 0; round < rounds; ++round) {
+        for (const host::HostId client : clients) {
+            for (const host::HostId server : servers) {
+                job.transfers.push_back({writes ? client : server, writes ? server : client, stripe,
+                                         period * round, job.priority});
+            }
+        }
+    }
+}
+
+}  // namespace
+
+void read_traffic(const Node& node, const Topology& topology, host::Job& job) {
+    using enum host::Transport;
+    job.transport =
+        node["transport"].choice<host::Transport>({{"roce", roce}, {"tcp", tcp}}).value_or(roce);
+    const auto priority = node["priority"].integer<std::uint8_t>(0, priority_count - 1);
+    job.priority = priority.value_or(job.transport == tcp ? 0 : job.priority);
+
+    const Node flows = node["flows"], poisson = node["poisson"], storage = node["storage"];
+    if (int{bool{flows}} + int{bool{poisson}} + int{bool{storage}} > 1) {
+        node.error("a job has only one of flows, poisson and storage; make it several jobs");
+    }
+    if (poisson) job.poisson = read_poisson(poisson, topology);
+    if (storage) read_storage(node, topology, job);
+    if (flows.is_list() || flows.is_map()) {
+        read_flow_list(flows, topology, job);
+    } else if (const auto path = flows.file(); path && topology.hosts > 0) {
+        job.transfers = read_flow_file(*path, topology, flows);
+        if (priority || job.transport == tcp) {
+            for (host::Transfer& transfer : job.transfers) transfer.priority = job.priority;
+        }
+    }
+    if (job.name.empty()) job.name = poisson ? "poisson" : storage ? "storage" : "flows";
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "weir/sim/scenario.h"
+
+// The parts of read_scenario(). Those that take a node record their errors in its document; those
+// that take a path throw InputError.
+namespace weir::sim {
+
+using config::Node;
+
+/// Empty after an error.
+Topology read_fabric(const Node& fabric);
+host::NicSettings read_hosts(const Node& hosts, host::NicSettings defaults);
+std::vector<host::Job> read_jobs(const Node& jobs, const Topology& topology);
+/// A link that is slow from start to end is simply given its speed in the topology.
+std::vector<Fault> read_faults(const Node& faults, Topology& topology);
+std::optional<host::HostId> read_host(const Node& node, const Topology& topology);
+/// A list of numbers and ranges like 0-15 or 0-63/8. All the hosts if absent.
+std::vector<host::HostId> read_host_list(const Node& node, const Topology& topology);
+/// The keys of a job that makes transfers: flows, poisson or storage.
+void read_traffic(const Node& node, const Topology& topology, host::Job& job);
+
+/// `named_at` takes warnings.
+Topology read_topology_file(const std::filesystem::path& path, const Node& named_at);
+std::vector<host::Transfer> read_flow_file(const std::filesystem::path& path,
+                                           const Topology& topology, const Node& named_at);
+std::vector<host::PoissonTraffic::Point> read_size_file(const std::filesystem::path& path);
+
+inline constexpr Bytes max_message{std::int64_t{1} << 40};
+
+}  // namespace weir::sim

@@ -1,0 +1,140 @@
+#include "results.h"
+
+#include <algorithm>
+
+namespace weir::sim {
+namespace {
+
+JobResult result_of(const host::Job& job, const host::JobProgress& progress, double flow_bytes) {
+    JobResult result{.is_complete = progress.pending == 0};
+    if (!result.is_complete) return result;
+    result.time = progress.end - job.start;
+    double bytes = job.phases.empty() ? flow_bytes : 0, bus_bytes = bytes;
+    Nanos communication = result.time;
+    for (const host::Phase& phase : job.phases) {
+        const double moved = static_cast<double>(phase.collective.size.count) * job.iterations;
+        bytes += moved;
+        bus_bytes += moved * phase.collective.bus_factor();
+        communication -= phase.compute * job.iterations;
+    }
+    if (communication <= 0ns) return result;
+    result.algorithm_gbps = bytes * 8 / static_cast<double>(communication.count());
+    result.bus_gbps = bus_bytes * 8 / static_cast<double>(communication.count());
+    return result;
+}
+
+FlowSummary summarize(const Scenario& scenario, const std::vector<host::Flow>& flows) {
+    const std::vector<Nanos> times = completion_times(scenario, flows);
+    FlowSummary summary{.completed = times.size()};
+    for (const host::Flow& flow : flows)
+        summary.count += scenario.jobs[flow.job].is_background ? 0 : 1;
+    if (times.empty()) return summary;
+    const auto percentile = [&](std::size_t p) { return times[(p * times.size() + 99) / 100 - 1]; };
+    __int128 sum = 0;
+    for (const Nanos time : times) sum += time.count();
+    summary.mean = Nanos{static_cast<std::int64_t>(sum / std::ssize(times))};
+    summary.p50 = percentile(50);
+    summary.p99 = percentile(99);
+    summary.max = times.back();
+    return summary;
+}
+
+void add_switch(const Topology& topology, NodeId node, const Snapshot& snapshot, Results& results,
+                StuckWires& stuck) {
+    FabricTotals& totals = results.totals;
+    totals.dropped += snapshot.totals.dropped;
+    totals.lossless_dropped += snapshot.totals.lossless_dropped;
+    for (std::size_t reason = 0; reason < drop_reason_count; ++reason) {
+        totals.drops[reason] += snapshot.drops[reason];
+    }
+    for (const WireId wire : topology.nodes[node].wires) {
+        const PortSnapshot& port = snapshot.ports[topology.sources[wire].port];
+        WireResult &out = results.wires[wire], &in = results.wires[reverse(wire)];
+        totals.pfc_frames += port.pfc_frames_tx;
+        if (topology.nodes[node].tier == 1) totals.flowlets += port.quality.flowlets;
+        for (const QueueSnapshot& queue : port.queues) {
+            totals.ecn_marked += queue.ecn_marked;
+            totals.storms += queue.storms;
+            out.peak_queue = std::max(out.peak_queue, Bytes{queue.peak_bytes});
+            out.paused = std::max(out.paused, queue.paused);
+            in.paused = std::max(in.paused, queue.pausing);
+            if (queue.is_paused && queue.depth_bytes > 0) stuck.push_back(wire);
+        }
+        totals.peak_queue = std::max(totals.peak_queue, out.peak_queue);
+    }
+}
+
+void add_wires(const Topology& topology, Network& network, Results& results) {
+    for (WireId id = 0; id < results.wires.size(); ++id) {
+        const Network::Wire& wire = network.wire(id);
+        WireResult& result = results.wires[id];
+        const Nanos busy = time_of(network.carried(id), topology.cables[cable_of(id)].speed);
+        result.frames = wire.frames;
+        result.load = static_cast<double>(busy.count()) / static_cast<double>(results.end.count());
+        if (wire.extras) result.lost = wire.extras->lost_silently + wire.extras->lost_while_down;
+        results.totals.lost_on_links += result.lost;
+    }
+}
+
+/// Only queue pairs that leave their first switch can have flowlets.
+double flowlets_per_flow(const Scenario& scenario, Network& network, const Results& results) {
+    const Topology& topology = scenario.topology;
+    if (scenario.switches.empty() ||
+        scenario.switches.front().balance.mode != BalanceSettings::Mode::flowlet) {
+        return 0;
+    }
+    double streams = 0;
+    for (const host::QueuePair& qp : network.cluster().qps) {
+        const host::Flow& flow = results.flows[qp.flow];
+        const auto first_switch = [&](NodeId host, PortId nic) {
+            return topology.to(topology.nodes[host].wires[nic]);
+        };
+        if (first_switch(flow.from, qp.path.from_nic) != first_switch(flow.to, qp.path.to_nic)) {
+            streams += 2;
+        }
+    }
+    return streams == 0 ? 0 : static_cast<double>(results.totals.flowlets) / streams;
+}
+
+}  // namespace
+
+std::vector<Nanos> completion_times(const Scenario& scenario,
+                                    const std::vector<host::Flow>& flows) {
+    std::vector<Nanos> times;
+    for (const host::Flow& flow : flows) {
+        if (flow.is_complete && !scenario.jobs[flow.job].is_background) {
+            times.push_back(flow.end - flow.start);
+        }
+    }
+    std::sort(times.begin(), times.end());
+    return times;
+}
+
+Results gather_results(const Scenario& scenario, Network& network, const host::Workload& workload,
+                       Nanos now) {
+    const Topology& topology = scenario.topology;
+    Results results{.end = now, .flows = workload.flows()};
+    std::vector<double> flow_bytes(scenario.jobs.size());
+    for (const host::Flow& flow : results.flows) {
+        flow_bytes[flow.job] += static_cast<double>(flow.size.count);
+    }
+    for (std::size_t job = 0; job < scenario.jobs.size(); ++job) {
+        results.jobs.push_back(
+            result_of(scenario.jobs[job], workload.jobs()[job], flow_bytes[job]));
+    }
+    results.summary = summarize(scenario, results.flows);
+
+    results.totals.hosts = network.cluster().counters;
+    results.totals.pfc_frames = results.totals.hosts.pfc_frames;
+    results.wires.resize(topology.sources.size());
+    StuckWires stuck;
+    for (NodeId node = topology.hosts; node < topology.nodes.size(); ++node) {
+        add_switch(topology, node, network.switch_at(node).snapshot(now), results, stuck);
+    }
+    add_wires(topology, network, results);
+    results.totals.flowlets_per_flow = flowlets_per_flow(scenario, network, results);
+    diagnose(scenario, network, stuck, workload.is_done(), results);
+    return results;
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,202 @@
+#include "routing.h"
+
+#include <algorithm>
+#include <map>
+
+namespace weir::sim {
+namespace {
+
+constexpr std::uint64_t switch_stream = std::uint64_t{1} << 41;
+
+}  // namespace
+
+Routing::Routing(const Scenario& scenario)
+    : scenario_{scenario},
+      topology_{scenario.topology},
+      plan_{topology_, scenario.rlb},
+      edge_of_(topology_.nodes.size(), ~std::uint32_t{0}),
+      faults_(topology_.cables.size()),
+      healthy_{measure()},
+      present_{healthy_} {
+    for (std::uint32_t edge = 0; edge < plan_.edges().size(); ++edge) {
+        edge_of_[plan_.edges()[edge]] = edge;
+    }
+}
+
+void Routing::converge(std::vector<int> faults) {
+    faults_ = std::move(faults);
+    present_ = measure();
+}
+
+Routing::Distances Routing::measure() const {
+    const NodeId first = topology_.hosts;
+    Distances distances;
+    for (const NodeId edge : plan_.edges()) {
+        auto& hops = distances.emplace_back(topology_.switches(), unreachable);
+        hops[edge - first] = 0;
+        std::vector<NodeId> found{edge};
+        for (std::size_t next = 0; next < found.size(); ++next) {
+            const NodeId node = found[next];
+            for (const WireId wire : topology_.nodes[node].wires) {
+                const NodeId peer = topology_.to(wire);
+                if (peer < first || faults_[cable_of(wire)] > 0) continue;
+                if (hops[peer - first] != unreachable) continue;
+                hops[peer - first] = hops[node - first] + 1;
+                found.push_back(peer);
+            }
+        }
+    }
+    return distances;
+}
+
+// A next hop of the healthy fabric keeps its place while it is withdrawn, so that flows on the
+// others stay where they are.
+std::vector<Routing::Hop> Routing::hops_towards(NodeId node, std::size_t edge, int colour) const {
+    const NodeId first = topology_.hosts;
+    std::vector<Hop> hops, detours;
+    for (const WireId wire : topology_.nodes[node].wires) {
+        const NodeId peer = topology_.to(wire);
+        if (peer < first) continue;
+        const bool is_usable = faults_[cable_of(wire)] == 0 &&
+                               present_[edge][peer - first] < present_[edge][node - first];
+        if (healthy_[edge][peer - first] < healthy_[edge][node - first]) {
+            hops.push_back({wire, is_usable, colour > 0});
+        } else if (is_usable) {
+            detours.push_back({wire, true, colour > 0});
+        }
+    }
+    hops.resize(std::min(hops.size(), max_next_hops));
+    if (colour > 0 && !hops.empty()) {
+        // Past the first switch one colour is all that a link carries, so spread it by destination.
+        const std::size_t turn = edge_of_[node] < plan_.edges().size() ? 0 : edge;
+        hops[(colour - 1 + turn) % hops.size()].is_backup = false;
+    }
+    if (hops.size() + detours.size() > max_next_hops) {
+        std::erase_if(hops, [](const Hop& hop) { return !hop.is_usable; });
+    }
+    hops.insert(hops.end(), detours.begin(), detours.end());
+    hops.resize(std::min(hops.size(), max_next_hops));
+    if (present_[edge][node - first] == unreachable) hops.clear();
+    return hops;
+}
+
+std::vector<NextHop> Routing::next_hops(const std::vector<Hop>& hops) const {
+    std::vector<NextHop> via;
+    for (const Hop& hop : hops) {
+        via.push_back({IpAddress::v4(plan_.address(reverse(hop.wire))),
+                       topology_.sources[hop.wire].port, hop.is_usable, hop.is_backup});
+    }
+    return via;
+}
+
+// The next hops that most destinations share become one summary route, as a leaf's default is.
+void Routing::add_remote_routes(NodeId node, int colour, std::vector<Route>& routes) const {
+    std::map<std::vector<Hop>, std::vector<std::size_t>> groups;
+    std::size_t destinations = 0;
+    for (std::size_t edge = 0; edge < plan_.edges().size(); ++edge) {
+        const std::uint16_t hops = healthy_[edge][node - topology_.hosts];
+        if (hops == 0 || hops == unreachable) continue;
+        groups[hops_towards(node, edge, colour)].push_back(edge);
+        ++destinations;
+    }
+    for (const auto& [hops, edges] : groups) {
+        if (edges.size() > 1 && edges.size() * 2 > destinations) {
+            routes.push_back({plan_.all_blocks(colour), next_hops(hops)});
+            continue;
+        }
+        for (const std::size_t edge : edges) {
+            routes.push_back({plan_.block(edge, colour), next_hops(hops)});
+        }
+    }
+}
+
+std::vector<Route> Routing::routes(NodeId node) const {
+    std::vector<Route> routes;
+    for (int colour = 0; colour <= plan_.colours(); ++colour) {
+        add_remote_routes(node, colour, routes);
+        for (const WireId wire : topology_.nodes[node].wires) {
+            if (colour == 0 || !topology_.is_host(topology_.to(wire))) continue;
+            routes.push_back({{IpAddress::v4(plan_.address(reverse(wire), colour)), 32},
+                              next_hops({{wire, true, false}})});
+        }
+    }
+    std::sort(routes.begin(), routes.end(),
+              [](const Route& a, const Route& b) { return a.to < b.to; });
+    return routes;
+}
+
+std::vector<SwitchSettings> Routing::settings(std::uint64_t seed) const {
+    std::vector<SwitchSettings> switches = scenario_.switches;
+    NodeId node = topology_.hosts;
+    for (SwitchSettings& settings : switches) {
+        for (const WireId wire : topology_.nodes[node].wires) {
+            const PortId port = topology_.sources[wire].port;
+            settings.ports[port].attachment = {
+                .kind = Attachment::Kind::routed,
+                .mac = mac_of(wire),
+                .addresses = {{IpAddress::v4(plan_.address(wire)), AddressPlan::link_prefix}}};
+            settings.fib.neighbors.push_back(
+                {IpAddress::v4(plan_.address(reverse(wire))), mac_of(reverse(wire)), port});
+        }
+        settings.fib.routes = routes(node);
+        Random random{seed, switch_stream + node++};
+        settings.seed = random.next() >> 32;
+        settings.balance.hash.seed = settings.balance.hash.seed.value_or(random.next() >> 32);
+    }
+    return switches;
+}
+
+bool Routing::share_server(host::HostId a, host::HostId b) const {
+    return a / topology_.server_size == b / topology_.server_size;
+}
+
+int Routing::path_count(host::HostId from, host::HostId to) const {
+    return share_server(from, to) ? 1 : topology_.planes * std::max(plan_.colours(), 1);
+}
+
+int Routing::distance(const Distances& distances, WireId from, WireId to) const {
+    if (from == reverse(to)) return 0;
+    const NodeId start = topology_.to(from), end = topology_.to(to);
+    if (topology_.is_host(start) || topology_.is_host(end)) return unreachable;
+    return distances[edge_of_[end]][start - topology_.hosts];
+}
+
+host::Path Routing::path(host::HostId from, host::HostId to, int index, std::uint32_t salt) const {
+    struct Choice {
+        int distance;
+        WireId from, to;
+        auto operator<=>(const Choice&) const = default;
+    };
+    std::vector<Choice> choices;
+    for (const WireId out : topology_.nodes[from].wires) {
+        for (const WireId in : topology_.nodes[to].wires) {
+            choices.push_back({distance(healthy_, out, in), out, in});
+        }
+    }
+    std::sort(choices.begin(), choices.end());
+    const auto shortest = std::count_if(choices.begin(), choices.end(), [&](const Choice& choice) {
+        return choice.distance == choices.front().distance;
+    });
+    const std::uint32_t turn = path_count(from, to) > 1 && topology_.planes > 1 ? index : salt;
+    std::rotate(choices.begin(), choices.begin() + turn % shortest, choices.begin() + shortest);
+    const auto working = std::find_if(choices.begin(), choices.end(), [&](const Choice& choice) {
+        return faults_[cable_of(choice.from)] == 0 && faults_[cable_of(choice.to)] == 0 &&
+               distance(present_, choice.from, choice.to) != unreachable;
+    });
+    const Choice& chosen = working != choices.end() ? *working : choices.front();
+    const int colour = plan_.colours() > 0 ? 1 + index / topology_.planes : 0;
+    return {topology_.sources[chosen.from].port, topology_.sources[chosen.to].port,
+            plan_.address(chosen.from, colour), plan_.address(chosen.to, colour)};
+}
+
+std::optional<host::HostId> Routing::relay(host::HostId from, host::HostId to) const {
+    const host::HostId sibling = from - from % topology_.server_size + to % topology_.server_size;
+    if (!topology_.use_relay || sibling == from || sibling == to) return std::nullopt;
+    return sibling;
+}
+
+std::vector<SwitchSettings> switch_settings(const Scenario& scenario, std::uint64_t seed) {
+    return Routing{scenario}.settings(seed);
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <vector>
+
+#include "addressing.h"
+#include "weir/host/workload.h"
+#include "weir/sim/scenario.h"
+
+namespace weir::sim {
+
+/// Stands in for a routing protocol: shortest paths over the links that it believes are up.
+class Routing final : public host::PathFinder {
+public:
+    explicit Routing(const Scenario& scenario);
+
+    /// `faults` says for each cable how many faults hold it down.
+    void converge(std::vector<int> faults);
+    [[nodiscard]] std::vector<Route> routes(NodeId node) const;
+    /// The scenario's switches, with addresses, neighbours, routes and seeds.
+    [[nodiscard]] std::vector<SwitchSettings> settings(std::uint64_t seed) const;
+
+    [[nodiscard]] int path_count(host::HostId from, host::HostId to) const override;
+    [[nodiscard]] host::Path path(host::HostId from, host::HostId to, int index,
+                                  std::uint32_t salt) const override;
+    [[nodiscard]] std::optional<host::HostId> relay(host::HostId from,
+                                                    host::HostId to) const override;
+
+private:
+    static constexpr std::uint16_t unreachable = 0xffff;
+    /// Hops to each edge switch, then from each switch.
+    using Distances = std::vector<std::vector<std::uint16_t>>;
+    struct Hop {
+        WireId wire;
+        bool is_usable, is_backup;
+        auto operator<=>(const Hop&) const = default;
+    };
+
+    [[nodiscard]] Distances measure() const;
+    [[nodiscard]] std::vector<Hop> hops_towards(NodeId node, std::size_t edge, int colour) const;
+    void add_remote_routes(NodeId node, int colour, std::vector<Route>& routes) const;
+    [[nodiscard]] std::vector<NextHop> next_hops(const std::vector<Hop>& hops) const;
+    /// Between the switches of two hosts' ports.
+    [[nodiscard]] int distance(const Distances& distances, WireId from, WireId to) const;
+    [[nodiscard]] bool share_server(host::HostId a, host::HostId b) const;
+
+    const Scenario& scenario_;
+    const Topology& topology_;
+    AddressPlan plan_;
+    std::vector<std::uint32_t> edge_of_;  ///< By node; past the last edge if it is none.
+    std::vector<int> faults_;
+    Distances healthy_, present_;
+};
+
+}  // namespace weir::sim

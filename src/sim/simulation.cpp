@@ -1,0 +1,93 @@
+#include "weir/sim/simulation.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "capture.h"
+#include "faults.h"
+#include "results.h"
+#include "sampler.h"
+
+namespace weir::sim {
+namespace {
+
+class Simulation {
+public:
+    Simulation(const Scenario& scenario, const RunOptions& options)
+        : scenario_{scenario},
+          options_{options},
+          routing_{scenario},
+          network_{scenario.topology, routing_.settings(options.seed), scenario.nics, options.seed},
+          workload_{scenario.jobs, network_.cluster(), network_.hosts(), routing_, options.seed},
+          faults_{scenario, network_, routing_, workload_},
+          captures_{scenario.topology, network_, options} {
+        if (options.keep_series) sampler_.emplace(scenario.topology, network_);
+        for (NodeId node = 0; node < scenario.topology.nodes.size(); ++node) {
+            network_.refresh(node, 0ns);
+        }
+    }
+
+    Results run() {
+        Nanos now{};
+        for (; now < end(); now = run_until(next_pause())) {
+            if (sampler_ && sampler_->deadline() <= now) sampler_->sample();
+            faults_.poll(now);
+        }
+        Results results = gather_results(scenario_, network_, workload_, now);
+        results.seed = options_.seed;
+        captures_.finish(now);
+        if (sampler_) {
+            sampler_->sample();
+            results.series = sampler_->take();
+        }
+        return results;
+    }
+
+private:
+    /// Nodes that have run ahead when the last job ends must not make the counters depend on who
+    /// ran first, so all run on to a time that none can have passed.
+    [[nodiscard]] Nanos end() const {
+        const Nanos wait = workload_.is_done() ? Network::max_lookahead : scenario_.give_up;
+        return std::min(workload_.active_until() + wait, max_run_time);
+    }
+    /// When every node must next be at the same time.
+    [[nodiscard]] Nanos next_pause() const {
+        return std::min(faults_.deadline(), sampler_ ? sampler_->deadline() : never);
+    }
+
+    /// Returns the time reached, which is sooner if the run has ended.
+    Nanos run_until(Nanos pause) {
+        constexpr unsigned runs_between_reports = 4096;
+        Nanos horizon;
+        while (network_.next_event() < (horizon = std::min(pause, end()))) {
+            network_.run_next(horizon);
+            if (++runs_ % runs_between_reports == 0) report_progress();
+        }
+        return horizon;
+    }
+
+    void report_progress() {
+        if (!options_.progress || std::chrono::steady_clock::now() - reported_ < 250ms) return;
+        options_.progress(workload_.share_done(), std::min(network_.next_event(), end()));
+        reported_ = std::chrono::steady_clock::now();
+    }
+
+    const Scenario& scenario_;
+    const RunOptions& options_;
+    Routing routing_;
+    Network network_;
+    host::Workload workload_;
+    FaultInjector faults_;
+    Captures captures_;
+    std::optional<Sampler> sampler_;
+    unsigned runs_ = 0;
+    std::chrono::steady_clock::time_point reported_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace
+
+Results simulate(const Scenario& scenario, const RunOptions& options) {
+    return Simulation{scenario, options}.run();
+}
+
+}  // namespace weir::sim

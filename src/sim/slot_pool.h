@@ -1,0 +1,65 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "weir/base/packet.h"
+#include "weir/host/segment.h"
+
+namespace weir::sim {
+
+/// A frame's headers, without its payload.
+struct alignas(64) Slot {
+    Slot* next;     ///< On a wire or in the free list.
+    Nanos arrival;  ///< Of its last bit.
+    std::uint32_t length;
+    std::uint16_t captured;
+    std::array<std::uint8_t, 106> room;
+
+    std::uint8_t* frame() { return room.data() + packet_headroom; }
+    static constexpr std::size_t capacity = sizeof(room) - packet_headroom;
+    Packet packet() { return {frame(), this, length, captured}; }
+};
+static_assert(sizeof(Slot) == 128 && Slot::capacity >= host::max_header_bytes);
+
+/// The buffers of a whole fabric. It grows to the most frames that exist at once, and hands out
+/// the latest one freed, which is still in the cache.
+class SlotPool final : public PacketPool {
+public:
+    Slot* take() {
+        if (free_ == nullptr) [[unlikely]]
+            grow();
+        return std::exchange(free_, free_->next);
+    }
+    void give(Slot* slot) { slot->next = std::exchange(free_, slot); }
+
+    Packet make(std::span<const std::uint8_t> frame) noexcept override {
+        Slot& slot = *take();
+        slot.length = static_cast<std::uint32_t>(frame.size());
+        slot.captured = static_cast<std::uint16_t>(std::min(frame.size(), Slot::capacity));
+        std::copy_n(frame.begin(), slot.captured, slot.frame());
+        return slot.packet();
+    }
+    Packet copy(const Packet& packet) noexcept override {
+        Packet copied = make(packet.bytes());
+        copied.length = packet.length;
+        return copied;
+    }
+    void release(std::span<const Packet> packets) noexcept override {
+        for (const Packet& packet : packets) give(static_cast<Slot*>(packet.handle));
+    }
+
+private:
+    using Block = std::array<Slot, 1024>;
+
+    [[gnu::noinline]] void grow() {
+        for (Slot& slot : *blocks_.emplace_back(std::make_unique<Block>())) give(&slot);
+    }
+
+    Slot* free_ = nullptr;
+    std::vector<std::unique_ptr<Block>> blocks_;
+};
+
+}  // namespace weir::sim

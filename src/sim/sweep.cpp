@@ -1,0 +1,97 @@
+#include "weir/sim/sweep.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "weir/base/error.h"
+#include "weir/report/table.h"
+
+namespace weir::sim {
+namespace {
+
+std::vector<std::string> settings_of(const std::string& sweep) {
+    const std::size_t equals = sweep.find('=');
+    const std::string key = sweep.substr(0, equals + 1);
+    std::vector<std::string> settings{key};
+    int depth = 0;
+    for (const char letter : sweep.substr(equals + 1)) {
+        if (letter == '[' || letter == '{') ++depth;
+        if (letter == ']' || letter == '}') --depth;
+        if (letter == ',' && depth == 0) settings.push_back(key);
+        else settings.back() += letter;
+    }
+    if (key.size() < 2 || std::count(settings.begin(), settings.end(), key) > 0) {
+        throw InputError{fmt::format(
+            "--sweep {}: expected KEY=A,B,C; write it like switch.balance.mode=hash,flowlet",
+            report::printable(sweep))};
+    }
+    return settings;
+}
+
+std::size_t usable_cores() {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+}  // namespace
+
+std::vector<std::vector<std::string>> combinations(const std::vector<std::string>& sweeps) {
+    std::vector<std::vector<std::string>> all(1);
+    for (const std::string& sweep : sweeps) {
+        const std::vector<std::string> settings = settings_of(sweep);
+        if (all.size() * settings.size() > max_sweep_runs) {
+            throw InputError{
+                fmt::format("--sweep: more than {} variants; split the sweep", max_sweep_runs)};
+        }
+        for (const std::vector<std::string>& shorter : std::exchange(all, {})) {
+            for (const std::string& setting : settings)
+                all.emplace_back(shorter).push_back(setting);
+        }
+    }
+    return all;
+}
+
+void run_sweep(std::vector<Variant>& variants, std::size_t seeds,
+               const std::function<void(double)>& progress) {
+    for (Variant& variant : variants) variant.runs.resize(seeds);
+    const std::size_t total = variants.size() * seeds;
+    std::atomic<std::size_t> next = 0;
+    std::mutex mutex;  // Guards the next two, and `progress`.
+    std::size_t done = 0;
+    std::exception_ptr failure;
+    const auto report = [&](std::size_t newly_done) {
+        const std::lock_guard lock{mutex};
+        progress(static_cast<double>(done += newly_done) / static_cast<double>(total));
+    };
+    const auto work = [&] {
+        try {
+            for (std::size_t run; (run = next++) < total;) {
+                Variant& variant = variants[run / seeds];
+                Results& results = variant.runs[run % seeds];
+                results =
+                    simulate(variant.scenario, {.seed = variant.scenario.seed + run % seeds,
+                                                .progress = [&](double, Nanos) { report(0); }});
+                results.flows = std::vector<host::Flow>{};
+                results.wires = std::vector<WireResult>{};
+                report(1);
+            }
+        } catch (...) {
+            next = total;
+            const std::lock_guard lock{mutex};
+            failure = std::current_exception();
+        }
+    };
+    {
+        std::vector<std::jthread> threads;
+        while (threads.size() + 1 < std::min(total, usable_cores())) threads.emplace_back(work);
+        work();
+    }
+    if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,152 @@
+// What the terminal and flows.csv show.
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "figures.h"
+#include "weir/report/output_file.h"
+#include "weir/report/table.h"
+#include "weir/sim/output.h"
+
+namespace weir::sim {
+namespace {
+
+using report::counted;
+using report::grouped;
+
+std::string size_line(const Scenario& scenario) {
+    return fmt::format("{}: {}, {} {}, {}", report::printable(scenario.name),
+                       counted(scenario.topology.hosts, "host"), grouped(scenario.switches.size()),
+                       scenario.switches.size() == 1 ? "switch" : "switches",
+                       counted(scenario.topology.cables.size(), "link"));
+}
+
+std::string jobs_table(const Scenario& scenario, const Results& results) {
+    report::Table table{{"Job", ">JCT", ">busbw Gb/s", ">algbw Gb/s"}};
+    for (std::size_t i = 0; i < results.jobs.size(); ++i) {
+        const JobResult& job = results.jobs[i];
+        const host::Job& given = scenario.jobs[i];
+        if (!job.is_complete)
+            table.add({given.name, given.is_background ? "background" : "unfinished"});
+        else
+            table.add({given.name, to_string(job.time), fmt::format("{:.1f}", job.bus_gbps),
+                       fmt::format("{:.1f}", job.algorithm_gbps)});
+    }
+    return table.text();
+}
+
+std::string nic_lines(const host::NicSettings& nics) {
+    constexpr std::size_t width = 100;
+    std::string text, line = "NICs     ";
+    for (const auto& [key, value] : nic_parameters(nics)) {
+        const std::string item = fmt::format(" {}={}", key, value);
+        if (line.size() + item.size() > width)
+            text += std::exchange(line, std::string(9, ' ')) + '\n';
+        line += item;
+    }
+    return text + line + '\n';
+}
+
+std::string in_unit(double value, Spread::Unit unit) {
+    if (unit == Spread::Unit::time) return to_string(Nanos{std::llround(value)});
+    return unit == Spread::Unit::gbps ? fmt::format("{:.1f}", value) : grouped(std::llround(value));
+}
+
+/// Counts show only their mean, to keep the table narrow.
+std::string spread_text(const Spread& spread) {
+    std::string mean = in_unit(spread.mean, spread.unit);
+    const std::string min = in_unit(spread.min, spread.unit),
+                      max = in_unit(spread.max, spread.unit);
+    if (min == max || spread.unit == Spread::Unit::count) return mean;
+    return fmt::format("{} ({}..{})", mean, min, max);
+}
+
+void write_flows(report::OutputFile& file, const Scenario& scenario, const Results& results) {
+    file.write("job,src,dst,bytes,start_ns,fct_ns\n");
+    const std::vector<Topology::Node>& nodes = scenario.topology.nodes;
+    for (const host::Flow& flow : results.flows) {
+        file.write(fmt::format(
+            "{},{},{},{},{},{}\n", flow.job, nodes[flow.from].number, nodes[flow.to].number,
+            flow.size.count, flow.start == never ? "" : std::to_string(flow.start.count()),
+            flow.is_complete ? std::to_string((flow.end - flow.start).count()) : ""));
+    }
+}
+
+}  // namespace
+
+std::string summary(const Scenario& scenario, const Results& results) {
+    const FlowSummary& flows = results.summary;
+    const FabricTotals& totals = results.totals;
+    std::string text = fmt::format("{}, seed {}\n\n{}\n", size_line(scenario), results.seed,
+                                   jobs_table(scenario, results));
+    text += fmt::format("Flows     {} of {} completed; FCT mean {}, p50 {}, p99 {}, max {}\n",
+                        grouped(flows.completed), grouped(flows.count), to_string(flows.mean),
+                        to_string(flows.p50), to_string(flows.p99), to_string(flows.max));
+    text +=
+        fmt::format("Hosts     {} sent, {} resent, {} out of order, {}\n",
+                    counted(totals.hosts.packets, "packet"), grouped(totals.hosts.retransmitted),
+                    grouped(totals.hosts.out_of_order), counted(totals.hosts.timeouts, "time-out"));
+    text += fmt::format("Fabric    {} marked, {}, {} dropped ({} lossless), deepest queue {}\n",
+                        grouped(totals.ecn_marked), counted(totals.pfc_frames, "PFC frame"),
+                        grouped(totals.dropped), grouped(totals.lossless_dropped),
+                        to_string(totals.peak_queue));
+    if (totals.flowlets_per_flow > 0)
+        text += fmt::format("Balance   {:.2f} flowlets per flow\n", totals.flowlets_per_flow);
+    text += nic_lines(scenario.nics);
+    for (const Finding& finding : results.findings) {
+        if (finding.text != results.failure) text += fmt::format("\n{}\n", finding.text);
+    }
+    return text;
+}
+
+std::string summary(const std::vector<Variant>& variants) {
+    std::vector<std::string> headings;
+    for (const std::string& setting : variants.front().settings)
+        headings.push_back(setting.substr(0, setting.find('=')));
+    for (const Spread& spread : spreads_of(variants.front()))
+        headings.push_back('>' + spread.heading);
+    headings.emplace_back(">Failed");
+    report::Table table{headings};
+    for (const Variant& variant : variants) {
+        std::vector<std::string> cells;
+        for (const std::string& setting : variant.settings)
+            cells.push_back(setting.substr(setting.find('=') + 1));
+        const std::size_t failures = failures_of(variant);
+        for (const Spread& spread : spreads_of(variant)) {
+            cells.push_back(failures < variant.runs.size() ? spread_text(spread) : "-");
+        }
+        cells.push_back(grouped(failures));
+        table.add(cells);
+    }
+    return fmt::format("{}: the mean and range over {}\n\n{}",
+                       report::printable(variants.front().scenario.name),
+                       counted(variants.front().runs.size(), "seed"), table.text());
+}
+
+std::string description(const Scenario& scenario) {
+    report::Table table{
+        {"Switch", ">Alike", ">Ports", ">Buffer", ">Reserved", ">Headroom", ">Shared"}};
+    for (const SwitchKind& kind : switch_kinds(scenario)) {
+        std::vector<std::string> cells{kind.first, grouped(kind.count), grouped(kind.ports)};
+        for (const Room& room :
+             {kind.plan.total, kind.plan.reserved, kind.plan.headroom, kind.plan.shared}) {
+            cells.push_back(to_string(Bytes{room.bytes}));
+        }
+        table.add(cells);
+    }
+    return fmt::format("{}, {}\n\n{}\n{}", size_line(scenario),
+                       counted(scenario.jobs.size(), "job"), table.text(),
+                       nic_lines(scenario.nics));
+}
+
+void write_reports(const std::filesystem::path& folder, const Scenario& scenario,
+                   const Results& results) {
+    report::OutputFile flows{folder / "flows.csv"}, page{folder / "report.html"};
+    write_flows(flows, scenario, results);
+    page.write(html_page(scenario, results));
+    page.close();
+    flows.commit();
+    page.commit();
+}
+
+}  // namespace weir::sim
