@@ -44,19 +44,32 @@ void NeighborCache::resolve(const NeighborKey& key, Nanos now) {
 }
 
 void NeighborCache::learn(const Interface& interface, const NeighborMessage::Binding& binding,
-                          bool lasting, Nanos now) {
+                          PortId port, bool lasting, Nanos now) {
     const NeighborKey key{interface.id, binding.ip};
     const bool may_create = binding.may_create && entries_.size() < max_neighbors &&
                             interface.is_on_link(binding.ip) && !interface.owns(binding.ip);
     if (!may_create && !entries_.contains(key)) return;
     Entry& entry = entries_[key];
+    if (interface.is_vlan() && entry.mac == binding.mac &&
+        std::exchange(entry.port, port) != port) {
+        changed_ = true;
+    }
     if (entry.state == NeighborPhase::fixed ||
         (entry.mac && entry.mac != binding.mac && !binding.may_override)) {
         return;
     }
     changed_ = changed_ || entry.mac != binding.mac;
-    entry = {NeighborPhase::reachable, binding.mac};
+    entry = {.state = NeighborPhase::reachable, .mac = binding.mac, .port = port};
     if (!lasting) schedule(entry, now + reachable_time);
+}
+
+void NeighborCache::locate(const MacTable& macs, MacTable::Clock clock) {
+    for (auto& [key, entry] : entries_) {
+        if (key.interface < max_ports || !entry.mac) continue;
+        const auto vlan = static_cast<VlanId>(key.interface - max_ports);
+        const PortId port = macs.find(MacTable::key_of(*entry.mac, vlan), clock);
+        if (port != no_port) entry.port = port;
+    }
 }
 
 NeighborCache::Actions NeighborCache::poll(

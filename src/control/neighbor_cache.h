@@ -24,6 +24,7 @@ public:
         bool failed = false;  ///< Still resolving, after its three tries.
         int tries = 0;
         Nanos due = never;
+        PortId port = no_port;  ///< On a VLAN: where it was last heard, even if that link is down.
     };
     struct Actions {
         std::vector<std::pair<NeighborKey, std::optional<MacAddress>>> ask;
@@ -34,9 +35,11 @@ public:
     void configure(const std::vector<StaticNeighbor>& fixed, const Interfaces& interfaces);
     /// A packet is waiting for it.
     void resolve(const NeighborKey& key, Nanos now);
-    /// With `lasting`, it is never probed.
-    void learn(const Interface& interface, const NeighborMessage::Binding& binding, bool lasting,
-               Nanos now);
+    /// It was heard on `port`. With `lasting`, it is never probed.
+    void learn(const Interface& interface, const NeighborMessage::Binding& binding, PortId port,
+               bool lasting, Nanos now);
+    /// Notes the port of each neighbour on a VLAN whose MAC the bridge knows.
+    void locate(const MacTable& macs, MacTable::Clock clock);
     /// A neighbour that fails is forgotten, unless it `has_alternative`: traffic then avoids it,
     /// and so would never ask again.
     Actions poll(Nanos now, const std::function<bool(const NeighborKey&)>& has_alternative);

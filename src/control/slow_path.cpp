@@ -65,7 +65,7 @@ void Switch::State::handle_frame(const Notice& notice, const HostFrame& frame, N
     }
     const NeighborMessage message = read_neighbor_message(frame);
     if (message.binding)
-        neighbors.learn(frame.interface, *message.binding, settings.fib.offline, now);
+        neighbors.learn(frame.interface, *message.binding, frame.port, settings.fib.offline, now);
     send(message.reply, resolution_priority);
     if (!frame.headers.is_ip()) return;
     send(answer_echo(frame), icmp_priority);

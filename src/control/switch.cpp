@@ -58,16 +58,11 @@ void Switch::State::publish(bool with_settings, Nanos now) {
     for (std::size_t port = 0; port < up.size(); ++port)
         up[port] = up[port] && settings.ports[port].enabled;
 
+    neighbors.locate(dataplane.macs(), {now, settings.fib.mac_age});
     std::map<NeighborKey, NeighborState> known;
     for (const auto& [key, entry] : neighbors.entries()) {
         if (!entry.mac && !entry.failed) continue;
-        NeighborState& state =
-            known.emplace_hint(known.end(), key, NeighborState{entry.mac, entry.failed})->second;
-        if (const Interface& interface = *interfaces->find(key.interface);
-            interface.is_vlan() && entry.mac) {
-            state.port = dataplane.macs().find(MacTable::key_of(*entry.mac, interface.vlan()),
-                                               {now, settings.fib.mac_age});
-        }
+        known.emplace_hint(known.end(), key, NeighborState{entry.mac, entry.failed, entry.port});
     }
     dataplane.publish(std::make_shared<const ForwardingTables>(interfaces, routes, known, up),
                       with_settings ? &settings : nullptr, now);

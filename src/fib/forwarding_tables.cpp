@@ -65,7 +65,7 @@ Group ForwardingTables::make_group(const RouteTable::Target& target, const Neigh
 Group ForwardingTables::make_members(const std::vector<NextHop>& via, bool backup,
                                      const Neighbors& neighbors) {
     Group group{.hops = hops_.data() + hops_.size(), .slots = slots_.data() + slots_.size()};
-    std::uint64_t answering = 0;
+    std::uint64_t answering = 0, on_vlan = 0;
     for (const NextHop& next : via) {
         if (next.backup != backup) continue;
         const InterfaceId interface = next.interface.value_or(0);
@@ -77,13 +77,16 @@ Group ForwardingTables::make_members(const std::vector<NextHop>& via, bool backu
         const std::uint64_t bit = std::uint64_t{1} << group.hop_count;
         const bool link_up = hop.port == links_up_.size() || is_up(hop.port);
         if (next.weight > 0 && link_up) group.usable |= bit;
+        if (next.weight > 0 && hop.state == Hop::State::on_vlan) on_vlan |= bit;
         if (!neighbor.failed) answering |= bit;
         slots_.insert(slots_.end(), std::max<std::size_t>(next.weight, 1), group.hop_count++);
     }
     group.slot_count = static_cast<std::uint16_t>(slots_.data() + slots_.size() - group.slots);
-    // With no alternative, traffic keeps asking for a silent neighbour.
+    // With no alternative, traffic keeps asking for a silent neighbour, and looks on the other
+    // ports of a VLAN for one whose link went down.
     const bool has_backup = !backup && std::any_of(via.begin(), via.end(),
                                                    [](const NextHop& hop) { return hop.backup; });
+    if (group.usable == 0 && !has_backup) group.usable = on_vlan;
     if ((group.usable & answering) != 0 || has_backup) group.usable &= answering;
     group.kind = group.usable != 0 ? RouteKind::gateway : RouteKind::link_down;
     return group;

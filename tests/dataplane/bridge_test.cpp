@@ -1,6 +1,7 @@
 // The duties of an IEEE 802.1Q bridge.
 
 #include <catch2/catch.hpp>
+#include <set>
 
 #include "support/rig.h"
 
@@ -175,6 +176,37 @@ TEST_CASE("VLAN interfaces answer ARP and route between VLANs even back out of a
     REQUIRE(exits(rig, 3, frame) == "3");
     CHECK(hex(rig.sent(3)[0].frame) == hex(roce_frame(out, {}, 104)));
     CHECK(rig.drain() == "");
+}
+
+TEST_CASE("A next hop on a VLAN is left when its link fails and found again on another port") {
+    SwitchSettings settings = vlan_bridge();
+    settings.fib.neighbors = {{ip("10.1.10.2"), peer_mac(0)}, {ip("10.1.10.3"), peer_mac(1)}};
+    settings.fib.routes = {{prefix("10.8.0.0/16"), {{ip("10.1.10.2")}}},
+                           {prefix("10.9.0.0/16"), {{ip("10.1.10.2")}, {ip("10.1.10.3")}}}};
+    Rig rig{settings};
+    const auto exits_towards = [&](const char* address) {
+        const Envelope envelope{port_mac(20), peer_mac(2), {}, ip("10.1.20.2"), ip(address)};
+        std::set<char> ports;
+        for (std::uint16_t flow = 0; flow < 30; ++flow) {
+            const std::string digits =
+                exits(rig, 2, roce_frame(envelope, {.source_port = flow}, 90));
+            ports.insert(digits.begin(), digits.end());
+        }
+        return std::string(ports.begin(), ports.end());
+    };
+    for (const int port : {0, 1}) rig.exchange(port, plain_frame(broadcast_mac, peer_mac(port)));
+    CHECK(exits_towards("10.9.0.1") == "01");
+    rig.core().set_link(0, false, rig.now());
+    CHECK(exits_towards("10.9.0.1") == "1");
+    CHECK(exits_towards("10.8.0.1") == "134");  // Its only way: a flood.
+    rig.core().set_link(4, false, rig.now());
+    CHECK(exits_towards("10.9.0.1") == "1");
+
+    rig.exchange(3, from_hex("ffffffffffff 020000000200 8100 000a 0806 0001080006040001"
+                             "020000000200 0a010a02 000000000000 0a010a02",
+                             64));
+    CHECK(exits_towards("10.8.0.1") == "3");
+    CHECK(exits_towards("10.9.0.1") == "13");
 }
 
 TEST_CASE("The copies of a lossless flood do not use up the sender's headroom") {

@@ -1,4 +1,4 @@
-// Workers on real threads. test_thread_sanitizer.py runs this under ThreadSanitizer too.
+// Workers on real threads. test_sanitizers.py runs this under ThreadSanitizer too.
 
 #include <catch2/catch.hpp>
 #include <thread>

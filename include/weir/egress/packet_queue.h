@@ -100,7 +100,7 @@ public:
 
 private:
     using Chunk = ChunkPool::Chunk;
-    static_assert(sizeof(Chunk) == alignof(Chunk));
+    static_assert(sizeof(Chunk) == alignof(Chunk));  // NOLINT(misc-redundant-expression)
 
     static std::size_t offset_of(const Packet* slot) noexcept {
         return reinterpret_cast<std::uintptr_t>(slot) % sizeof(Chunk);

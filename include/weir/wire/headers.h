@@ -43,8 +43,8 @@ struct Headers {
 
 enum class Parsed : std::uint8_t {
     ok,
-    runt,    ///< No whole Ethernet header; `headers` is not set.
-    bad_ip,  ///< Only `type`, `tag` and `l3` are set.
+    runt,          ///< No whole Ethernet header; `headers` is not set.
+    bad_ip,        ///< Only `type`, `tag` and `l3` are set.
     bad_checksum,  ///< All is set. A bridge may go by such a header; a router may not.
 };
 
