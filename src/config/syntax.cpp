@@ -157,7 +157,9 @@ private:
         } else if (value->kind == Value::Kind::scalar) {
             parent.key = std::move(value);
         } else {
-            tree_.fail(value->place, "expected a key here; write KEY: VALUE");
+            tree_.fail(
+                value->place,
+                "not valid YAML: expected KEY: VALUE here; check that every bracket is closed");
         }
     }
 
@@ -186,16 +188,29 @@ private:
     std::size_t values_ = 0, aliased_ = 0;
 };
 
+bool is_utf16(std::string_view text) {
+    return text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
+}
+
+/// YAML allows a lone carriage return as a line break, but yaml-cpp does not.
+std::string with_line_feeds(std::string_view text) {
+    std::string plain{text};
+    if (is_utf16(text)) return plain;
+    for (std::size_t at = 0; at < plain.size(); ++at) {
+        if (plain[at] == '\r' && plain[at + 1] != '\n') plain[at] = '\n';
+    }
+    return plain;
+}
+
 /// yaml-cpp reads ahead to the end of a bracketed value, so refuse the hopeless before it does.
 void check_text(std::string_view text, int source, const Tree& tree) {
     constexpr int hopeless_depth = 4096;
-    const bool is_utf16 = text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
     Place place{source};
     int depth = 0;
     std::size_t commas = 0;
     for (const char letter : text) {
         // yaml-cpp takes 0x04 for the end of its input.
-        if ((letter == '\0' || letter == '\x04') && !is_utf16) {
+        if ((letter == '\0' || letter == '\x04') && !is_utf16(text)) {
             tree.fail(place, "this is binary data; give a YAML text file");
         }
         if (letter == '[' || letter == '{') ++depth;
@@ -234,7 +249,7 @@ void emit(const Value& value, YAML::Emitter& out) {
 
 std::unique_ptr<Value> parse_yaml(std::string_view text, int source, Tree& tree) {
     check_text(text, source, tree);
-    std::istringstream stream{std::string{text}};
+    std::istringstream stream{with_line_feeds(text)};
     TreeBuilder builder{tree, source};
     try {
         YAML::Parser parser{stream};

@@ -1,0 +1,82 @@
+# Uses every key of a switch file, so that each can be compared with the schema.
+x-anchors: &lossless {xoff: 2MB, xon: 1900KB, headroom: 1MB}
+name: leaf1
+mac: "02:00:00:00:01:00"
+seed: 7
+reaction: 10us
+mac_age: 60s
+loss_detection: false
+ports:
+  - name: eth1
+    device: "0000:3b:00.0"
+    speed: 100G
+    mtu: 4200
+    cable: 30m
+    reaction: 20us
+    unpausable: 64KiB
+    transmit_ring: 128KB
+    frame_overhead: 24
+    mac: "02:00:00:00:01:01"
+    address: [10.0.1.1/24, "2001:db8:1::1/64"]
+    routed: true
+    enabled: true
+    worker: 1
+    pfc_mode: software
+    rx_ring: 4096
+    tx_ring: 512
+    management: [arp, tcp/22]
+    qos:
+      preset: none
+      trust: pcp
+      dscp: {26: 3}
+      pcp: {5: 3}
+      queues: {3: {pfc: *lossless}}
+      watchdog: {action: alert}
+  - {name: eth2, address: 10.0.2.1/24}
+  - {name: eth3, vlan: 103, trunk: [104]}
+vlans:
+  - {id: 103, mac: "02:00:00:00:01:03", address: 172.16.103.1/24}
+neighbors:
+  - {ip: 10.0.2.2, mac: "02:00:00:00:02:02", port: eth2}
+  - {ip: 172.16.103.2, mac: "02:00:00:00:03:02", vlan: 103}
+macs:
+  - {mac: "02:00:00:00:03:02", port: eth3, vlan: 103}
+routes:
+  - to: 10.9.0.0/16
+    via:
+      - {ip: 10.0.2.2, port: eth2, weight: 2}
+      - {ip: 172.16.103.2, vlan: 103, backup: true}
+      - 10.0.1.2
+  - {to: 10.8.0.0/16, via: discard}
+qos:
+  preset: roce
+  trust: dscp
+  dscp: {24: 3, 48: 7}
+  pcp: {4: 3}
+  buffer: 64MiB
+  mbufs: 200000
+  queues:
+    0:
+      weight: 10
+      strict: false
+      reserved: 20KB
+      alpha: 1/4
+      limit: 1MB
+      ecn: {min: 100KB, max: 400KB, probability: 20%, weight: 4, drop: true}
+    3:
+      pfc: {xoff: 4MB, xon: 3900KB, headroom: auto}
+  watchdog: {detect: 100ms, restore: 400ms, action: forward}
+balance:
+  mode: pinned
+  gap: 64us
+  epoch: 32us
+  flowlets: 4096
+  global: false
+  hash: {seed: 1, rotate: 5, udf: {offset: 33, bits: 24}}
+  pins: {eth1: eth2}
+dpdk: {cores: [2, 3], args: [--no-pci], idle: sleep, memory: 1GiB}
+api: {socket: leaf1.sock, listen: 9464}
+telemetry:
+  flows: {enabled: true, size: 1024}
+  bursts: {enabled: true, rise: 100KB, fall: 10KB, interval: 1s}
+  ipfix: {collector: "192.0.2.1:4739", interval: 5s, domain: 2}
