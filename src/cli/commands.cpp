@@ -18,6 +18,7 @@ std::vector<Command> all_commands() {
         demo_command(),
         bench_command(),
         selftest_command(),
+        doctor_command(),
         sim_command(),
         show_command(),
         why_command(),

@@ -11,6 +11,7 @@ Command run_command();
 Command demo_command();
 Command bench_command();
 Command selftest_command();
+Command doctor_command();
 Command sim_command();
 Command show_command();
 Command why_command();

@@ -21,6 +21,7 @@ cli_dep = declare_dependency(
     'check_command.cpp',
     'commands.cpp',
     'demo_command.cpp',
+    'doctor_command.cpp',
     'manual_commands.cpp',
     'plan_json.cpp',
     'plan_text.cpp',

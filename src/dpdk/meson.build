@@ -1,7 +1,7 @@
 libdpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 libdpdk_ring = cpp.find_library('rte_net_ring', dirs: libdpdk.get_variable('libdir'))
 
-dpdk_uses = [config_dep, control_dep, report_dep]
+dpdk_uses = [config_dep, control_dep, os_dep, report_dep]
 dpdk_private = [libdpdk, libdpdk_ring, dependency('libpcap', include_type: 'system'), threads_dep]
 dpdk_dep = declare_dependency(
   link_with: [
@@ -16,6 +16,7 @@ dpdk_dep = declare_dependency(
       'linux_interface.cpp',
       'live_switch.cpp',
       'live_watch.cpp',
+      'needs.cpp',
       'pfc_mode.cpp',
       'port.cpp',
       'port_plan.cpp',

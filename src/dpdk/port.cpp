@@ -54,6 +54,10 @@ Port::Port(Device device, const PortSettings& settings, config::PortDevice optio
         mtu_ = std::min(mtu_, interface_.emplace(device_.interface).mtu());
         if (device_.is("af_xdp")) mtu_ = std::min(mtu_, xdp_mtu);
         if (device_.is("af_packet")) size_packet_ring(kernel_ports);
+        if (device_.is("af_xdp") && !device_.argument("xdp_prog")) {
+            xdp_.emplace(device_.interface, options_.management);
+            device_.arguments += ",xdp_prog=" + xdp_->program_path();
+        }
     }
     probe();
 
@@ -143,6 +147,7 @@ void Port::choose_plan(const PortSettings& settings, int workers, bool one_pool)
 void Port::start(const PortSettings& settings,
                  const std::function<rte_mempool&(std::optional<int>)>& pool_for) {
     set_up_queues(pool_for);
+    follow_addresses();
     check(rte_eth_dev_start(id_),
           device_.argument("role").value_or("client") == "client" && device_.is("memif")
               ? "connect; start the memif server first"
@@ -283,6 +288,10 @@ Port::LinkState Port::read_link() {
         link_.speed = Rate{std::int64_t{state.link_speed} * 1'000'000};
     }
     return link_;
+}
+
+void Port::follow_addresses() {
+    if (xdp_) xdp_->update(log_);
 }
 
 Port::Losses Port::take_losses() {

@@ -11,6 +11,7 @@
 #include "linux_interface.h"
 #include "pfc_mode.h"
 #include "port_plan.h"
+#include "weir/os/xdp.h"
 #include "weir/report/report.h"
 
 struct rte_mempool;
@@ -95,6 +96,8 @@ public:
     /// As last read. While it is down, the speed is the last known or the highest possible.
     [[nodiscard]] LinkState link() const { return link_; }
     LinkState read_link();
+    /// Keeps an af_xdp port's `management` rules in step with Linux's addresses.
+    void follow_addresses();
     /// Since the last call.
     Losses take_losses();
     void clear_losses();
@@ -122,6 +125,7 @@ private:
     Log log_;
     std::optional<LinuxInterface> interface_;
     std::optional<PacketRing> packet_ring_;
+    std::optional<os::XdpSteering> xdp_;
     std::uint16_t id_ = 0;
     bool probed_here_ = false, started_ = false;
     int mtu_asked_, mtu_;

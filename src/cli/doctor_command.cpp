@@ -1,0 +1,83 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "commands.h"
+#include "weir/cli/console.h"
+#include "weir/dpdk/needs.h"
+#include "weir/report/table.h"
+
+namespace weir::cli {
+namespace {
+
+struct DoctorOptions {
+    std::string file;
+    std::vector<std::string> overrides;
+    std::string root = "/";
+    bool json = false;
+};
+
+std::uint64_t count_at(os::Finding::Level level, const std::vector<os::Finding>& findings) {
+    return static_cast<std::uint64_t>(std::count_if(
+        findings.begin(), findings.end(), [&](const auto& one) { return one.level == level; }));
+}
+
+std::string diagnosis_as_text(const std::vector<os::Finding>& findings) {
+    std::string text;
+    for (const os::Finding& finding : findings) {
+        text += fmt::format("{:8} {:10} {}\n", to_string(finding.level), finding.check,
+                            report::printable(finding.text));
+        if (!finding.fix.empty())
+            text += fmt::format("{:19} $ {}\n", "", report::printable(finding.fix));
+    }
+    return text +
+           fmt::format("\n{}, {}\n",
+                       report::counted(count_at(os::Finding::Level::error, findings), "error"),
+                       report::counted(count_at(os::Finding::Level::warning, findings), "warning"));
+}
+
+std::string diagnosis_as_json(const std::vector<os::Finding>& findings) {
+    using Json = nlohmann::ordered_json;
+    Json document{{"errors", count_at(os::Finding::Level::error, findings)},
+                  {"warnings", count_at(os::Finding::Level::warning, findings)},
+                  {"findings", Json::array()}};
+    for (const os::Finding& finding : findings)
+        document["findings"].push_back({{"level", to_string(finding.level)},
+                                        {"check", finding.check},
+                                        {"text", finding.text},
+                                        {"fix", finding.fix.empty() ? Json{} : Json(finding.fix)}});
+    return document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+int run_doctor(const DoctorOptions& options) {
+    if (options.file.empty() && !options.overrides.empty())
+        throw InputError{"--set changes a switch file; name one"};
+    if (std::error_code ignored; !std::filesystem::is_directory(options.root + "/sys", ignored))
+        throw InputError{fmt::format("{}: has no sys folder to examine", options.root)};
+
+    std::optional<os::Needs> needs;
+    if (!options.file.empty())
+        needs = dpdk::needs_of(
+            config::read_switch(config::Document::load(options.file, options.overrides),
+                                {.live = true, .judge_buffer = false}));
+    const std::vector<os::Finding> findings = os::diagnose(os::read_machine(options.root), needs);
+    print(options.json ? diagnosis_as_json(findings) : diagnosis_as_text(findings));
+    return count_at(os::Finding::Level::error, findings) == 0 ? 0 : 1;
+}
+
+}  // namespace
+
+Command doctor_command() {
+    const auto options = std::make_shared<DoctorOptions>();
+    return {"doctor",
+            "Check this machine for DPDK, and print the command that fixes each finding",
+            {{"CONFIG", &options->file, "Check for this switch file; default: survey every NIC"},
+             {"--root", &options->root, "Examine a copy of a machine's /sys and /proc", "DIR"},
+             set_option(options->overrides),
+             json_flag(options->json)},
+            [options] { return run_doctor(*options); }};
+}
+
+}  // namespace weir::cli
