@@ -29,6 +29,7 @@ suites = {
 # Each folder's meson.build adds {'name': {'sources': files(...), 'uses': [deps]}} to this.
 suites = {}
 subdir('host')
+subdir('dpdk')
 
 foreach name, suite : suites
   test(name,

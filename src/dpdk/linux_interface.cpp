@@ -1,6 +1,7 @@
 #include "linux_interface.h"
 
 #include <fmt/core.h>
+#include <linux/capability.h>
 #include <linux/ethtool.h>
 #include <linux/filter.h>
 #include <linux/if_packet.h>
@@ -10,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -116,9 +118,12 @@ void LinuxInterface::clear_error() const {
     getsockopt(packet_socket_, SOL_SOCKET, SO_ERROR, &error, &size);
 }
 
-bool may_open_packet_sockets() {
-    const int trial = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
-    return trial >= 0 && close(trial) == 0;
+bool may_open_interfaces() {
+    __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+    __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3]{};
+    // DPDK sets an interface's flags whenever it starts a port.
+    constexpr std::uint32_t needed = 1U << CAP_NET_RAW | 1U << CAP_NET_ADMIN;
+    return syscall(SYS_capget, &header, sets) != 0 || (sets[0].effective & needed) == needed;
 }
 
 PacketRing PacketRing::fitting(int mtu, int frames, int sharers) {

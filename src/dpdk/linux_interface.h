@@ -39,7 +39,8 @@ private:
     std::uint64_t missed_ = 0;
 };
 
-bool may_open_packet_sockets();
+/// Whether the process has CAP_NET_RAW and CAP_NET_ADMIN.
+bool may_open_interfaces();
 
 /// The size of an af_packet device's two rings, which Linux locks in memory.
 struct PacketRing {

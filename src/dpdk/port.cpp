@@ -45,10 +45,10 @@ Port::Port(Device device, const PortSettings& settings, config::PortDevice optio
       mtu_asked_{settings.link.mtu},
       mtu_{mtu_asked_} {
     if (!device_.interface.empty()) {
-        if (!may_open_packet_sockets()) {
+        if (!may_open_interfaces()) {
             throw RunError{fmt::format(
-                "port {}: opening Linux interface {} needs CAP_NET_RAW; run weir as root, or give "
-                "it that with `setcap cap_net_raw,cap_ipc_lock+ep`",
+                "port {}: Linux interface {} needs CAP_NET_RAW and CAP_NET_ADMIN; run weir as "
+                "root, or grant them with `setcap cap_net_raw,cap_net_admin,cap_ipc_lock+ep`",
                 name_, device_.interface)};
         }
         mtu_ = std::min(mtu_, interface_.emplace(device_.interface).mtu());

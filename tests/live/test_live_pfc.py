@@ -1,0 +1,144 @@
+"""Frames that scapy builds and reads, through `weir run` on Linux interfaces."""
+
+import ctypes
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from scapy.contrib.mac_control import MACControlClassBasedFlowControl as Pfc
+from scapy.layers.inet import IP, UDP
+from scapy.layers.l2 import Dot1Q, Ether
+
+CLONE_NEWNET, ETH_P_ALL, SO_RCVBUFFORCE = 0x40000000, 3, 33
+# At this speed the longest pause lasts over half a minute, so no test races against it.
+SLOW = "1M"
+
+
+class Wire:
+    """A packet socket on a host's interface."""
+
+    def __init__(self, host):
+        def open_inside():
+            with open(f"/run/netns/{host.name}") as space:
+                assert ctypes.CDLL(None).setns(space.fileno(), CLONE_NEWNET) == 0
+            return socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(ETH_P_ALL))
+
+        with ThreadPoolExecutor(1) as thread:
+            self.socket = thread.submit(open_inside).result()
+        self.socket.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 1 << 24)
+        self.socket.bind(("eth0", ETH_P_ALL))
+        self.socket.settimeout(30)
+
+    def send(self, packet, count=1):
+        frame = bytes(packet)
+        for _ in range(count):
+            self.socket.send(frame)
+
+    def read(self, count):
+        return [Ether(self.socket.recv(10000)) for _ in range(count)]
+
+
+def data(dscp, size=100, tag=None):
+    head = Ether(src="02:00:00:00:00:0a", dst="02:00:00:00:00:0b")
+    if tag:
+        head /= Dot1Q(vlan=tag)
+    head /= IP(src="198.18.0.1", dst="198.18.0.2", tos=dscp << 2 | 2) / UDP(sport=1, dport=2)
+    return head / bytes(size - len(head))
+
+
+def pause(priority, quanta):
+    times = {f"c{priority}_enabled": 1, f"c{priority}_pause_time": quanta}
+    return Ether(src="02:00:00:00:00:0b", dst="01:80:c2:00:00:01") / Pfc(**times)
+
+
+def two_wires(lab, left=None, right=None, **settings):
+    wires = [Wire(lab.host(name)) for name in ("left", "right")]
+    ports = [{"name": "left", "device": "left", **(left or {})},
+             {"name": "right", "device": "right", **(right or {})}]
+    return *wires, lab.switch({"ports": ports, **settings})
+
+
+def queue(snapshot, port, priority):
+    return snapshot["ports"][port]["queues"][str(priority)]
+
+
+def test_a_pause_stops_exactly_its_priority(lab):
+    qos = {"watchdog": "off", "dscp": {32: 4, 26: 3, 48: 7}, "queues": {4: {"pfc": "on"}}}
+    left, right, switch = two_wires(lab, right={"speed": SLOW}, qos=qos)
+    right.send(pause(3, 0xffff))
+    switch.wait_for(lambda seen: queue(seen, "right", 3)["pfc_rx"] == 1, "the pause")
+    for dscp in (26, 0, 32, 48):
+        left.send(data(dscp), 5)
+    assert sorted(frame.tos >> 2 for frame in right.read(15)) == [0] * 5 + [32] * 5 + [48] * 5
+    assert switch.show()["totals"]["queued"] == 5
+
+    right.send(pause(3, 0))
+    assert [frame.tos >> 2 for frame in right.read(5)] == [26] * 5
+    assert switch.show()["totals"]["dropped"] == 0
+
+
+def test_a_blocked_port_pauses_its_sender_and_resumes_it(lab):
+    qos = {"watchdog": "off", "queues": {3: {"pfc": {"xoff": "10KB", "xon": "5KB"}}}}
+    left, right, switch = two_wires(lab, {"speed": SLOW}, {"speed": SLOW}, qos=qos)
+    right.send(pause(3, 0xffff))
+    switch.wait_for(lambda seen: queue(seen, "right", 3)["pfc_rx"] == 1, "the pause")
+    left.send(data(26, 1000), 15)
+    [xoff] = left.read(1)
+    assert bytes(xoff)[12:] == bytes(pause(3, 0xffff))[12:]
+    assert xoff.dst == "01:80:c2:00:00:01"
+    assert xoff.src in lab.home.ip("link show left")
+
+    right.send(pause(3, 0))
+    assert len(right.read(15)) == 15
+    assert bytes(left.read(1)[0])[12:] == bytes(pause(3, 0))[12:]
+
+
+def test_a_storm_is_logged_and_frees_the_queue(lab):
+    left, right, switch = two_wires(lab, right={"speed": SLOW})
+    right.send(pause(3, 0xffff))
+    switch.wait_for(lambda seen: queue(seen, "right", 3)["pfc_rx"] == 1, "the pause")
+    left.send(data(26), 5)
+    switch.wait_for_log("storm")
+    switch.wait_for(lambda seen: seen["drops"].get("watchdog") == 5, "the drops")
+
+
+def test_a_tag_is_stripped_and_added(lab):
+    left, right, _ = two_wires(lab, {"trunk": [103]}, {"vlan": 103})
+    left.send(data(0, 104, tag=103))
+    assert bytes(right.read(1)[0]) == bytes(data(0, 100))
+
+    # Linux takes the tag off what it receives, so look at the interface's byte count.
+    reply = data(0, 100)
+    reply[Ether].src, reply[Ether].dst = reply[Ether].dst, reply[Ether].src
+    right.send(reply)
+    assert bytes(left.read(1)[0]) == bytes(reply)
+    assert int(lab.home.run("cat", "/sys/class/net/left/statistics/tx_bytes").stdout) == 104
+
+
+def test_a_stall_beyond_the_ring_is_counted_as_lossless_loss(lab):
+    left, _, switch = two_wires(lab, {"rx_ring": 240})
+    switch.process.send_signal(signal.SIGSTOP)
+    os.waitpid(switch.process.pid, os.WUNTRACED)
+    left.send(data(26), 1240)
+    switch.process.send_signal(signal.SIGCONT)
+
+    seen = switch.wait_for(
+        lambda seen: seen["totals"]["received"] == 1240 and not seen["totals"]["queued"], "all")
+    assert seen["totals"]["forwarded"] == 240
+    assert seen["totals"]["lossless_dropped"] == seen["drops"]["rx_overflow"] == 1000
+    switch.wait_for_log("over the stall budget")
+
+
+@pytest.mark.parametrize("cabled", [True, False])
+def test_the_selftest_passes_only_across_a_cable(lab, cabled):
+    lab.host("loose")
+    lab.home.ip("link add near type veth peer far")
+    for name in ("near", "far"):
+        lab.home.ip(f"link set {name} up")
+    file = lab.write({"ports": [{"name": name, "device": name}
+                                for name in ("near", "far", "loose")]})
+    done = lab.finish("selftest", file, "near", "far" if cabled else "loose")
+    assert done.returncode == (0 if cabled else 1), done.stderr
+    assert done.stdout.count("lost none" if cabled else "check the cable") == 2
