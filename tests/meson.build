@@ -9,6 +9,7 @@ subdir('support')
 suites = {
   'core': {
     'sources': files(
+      'wire/plain_test.cpp',
       'wire/wire_test.cpp',
       'buffer/buffer_test.cpp',
       'egress/pause_test.cpp',

@@ -15,13 +15,21 @@ int seed_count() {
     return text ? std::stoi(text) : 100;
 }
 
-void inject_noise(Rig& rig, Random& random, int port, int ports) {
-    for (int count = 0; count < 20; ++count) {
-        Frame frame = random_frame(random, port, ports);
-        const std::size_t length = frame.size();
-        if (random.below(8) == 0) frame.resize(std::min<std::size_t>(length, random.below(128)));
-        rig.inject(port, frame, length);
+/// Runs of ordinary packets among odd ones, some of which are cut short.
+std::vector<Packet> random_burst(Rig& rig, Random& random, int port, int ports) {
+    std::vector<Packet> burst(1 + random.below(max_burst));
+    const std::uint32_t odd_in_ten = random.below(10) + 1;
+    for (Packet& packet : burst) {
+        Traffic traffic = random_traffic(random, ports);
+        traffic.from = port;
+        const bool is_odd = random.below(10) < odd_in_ten;
+        Frame frame = is_odd ? random_frame(random, port, ports) : head_of(traffic, 0);
+        const std::size_t length = is_odd ? frame.size() : traffic.size;
+        if (is_odd && random.below(8) == 0)
+            frame.resize(std::min<std::size_t>(length, random.below(128)));
+        packet = rig.pool().received(frame, length);
     }
+    return burst;
 }
 
 void apply_random_settings(Rig& rig, Random& random, const SwitchSettings& first) {
@@ -44,13 +52,27 @@ void do_anything(Rig& rig, Random& random, const SwitchSettings& settings) {
         case 8: rig.inject(random_traffic(random, ports)); break;
         case 9:
         case 10: rig.start(random_traffic(random, ports)); break;
-        default: inject_noise(rig, random, port, ports);
+        default: rig.inject_burst(port, random_burst(rig, random, port, ports));
     }
     rig.run_for(random.below(20'000) * 1ns);
 }
 
-/// A digest of every frame that a run sends, and of when.
-std::uint64_t digest_of_run(int seed, bool read_counters) {
+/// Of every frame that has been sent and when, and of the drop counts.
+std::uint64_t digest_of(const Rig& rig) {
+    const Snapshot snapshot = rig.snapshot();
+    std::uint64_t digest = snapshot.totals.consumed;
+    for (int port = 0; port < int(snapshot.ports.size()); ++port) {
+        for (const std::uint64_t drops : snapshot.ports[port].drops)
+            digest = scramble(digest + drops);
+        for (const Sent& sent : rig.sent(port)) {
+            digest = scramble(digest + sent.time.count());
+            for (const std::uint8_t byte : sent.frame) digest = digest * 31 + byte;
+        }
+    }
+    return digest;
+}
+
+std::uint64_t digest_of_anything(int seed, bool read_counters) {
     Random random(seed);
     const SwitchSettings settings = random_switch(random, 4, 1);
     Rig rig{settings};
@@ -58,13 +80,24 @@ std::uint64_t digest_of_run(int seed, bool read_counters) {
         do_anything(rig, random, settings);
         if (read_counters) CHECK(rig.snapshot().time == rig.now());
     }
-    std::uint64_t digest = 0;
-    for (int port = 0; port < 4; ++port) {
-        for (const Sent& sent : rig.sent(port)) {
-            digest = scramble(digest + sent.time.count()) + reference_checksum(sent.frame);
-        }
+    return digest_of(rig);
+}
+
+std::uint64_t digest_of_bursts(int seed, bool one_by_one) {
+    Random random(seed);
+    // With room to spare, since a burst is admitted only after the slow paths have taken theirs.
+    SwitchSettings settings = multipath_switch(3, BalanceSettings::Mode(seed % 4));
+    settings.ports[1].link.mtu = 1500;
+    settings.ports[2].link.transmit_ring = Bytes{30'000};
+    Rig rig{settings};
+    for (int round = 0; round < 20; ++round) {
+        const std::vector<Packet> burst = random_burst(rig, random, 0, 5);
+        if (!one_by_one) rig.inject_burst(0, burst);
+        for (std::size_t at = 0; one_by_one && at < burst.size(); ++at)
+            rig.inject_burst(0, {burst[at]});
+        rig.run_for(100us);
     }
-    return digest;
+    return digest_of(rig);
 }
 
 }  // namespace
@@ -113,10 +146,17 @@ TEST_CASE("Peers that obey as late as they may never lose a lossless packet") {
     }
 }
 
+TEST_CASE("A burst has the same outcome as its frames one by one") {
+    for (int seed = 1; seed <= seed_count() / 2; ++seed) {
+        CAPTURE(seed);
+        CHECK(digest_of_bursts(seed, false) == digest_of_bursts(seed, true));
+    }
+}
+
 TEST_CASE("The same seed gives the same bytes whether or not the counters are read") {
     for (int seed = 1; seed <= seed_count() / 5; ++seed) {
         CAPTURE(seed);
-        CHECK(digest_of_run(seed, false) == digest_of_run(seed, true));
+        CHECK(digest_of_anything(seed, false) == digest_of_anything(seed, true));
     }
 }
 

@@ -153,9 +153,12 @@ void Rig::inject(const Traffic& traffic) {
     for (std::int64_t sequence = 0; sequence < traffic.count; ++sequence) {
         burst.push_back(pool().received(head_of(traffic, sequence), traffic.size));
         if (burst.size() < max_burst && sequence + 1 < traffic.count) continue;
-        state_->owner(traffic.from).receive(PortId(traffic.from), burst, now());
-        burst.clear();
+        inject_burst(traffic.from, std::exchange(burst, {}));
     }
+}
+
+void Rig::inject_burst(int port, std::vector<Packet> burst) {
+    state_->owner(port).receive(PortId(port), burst, now());
 }
 
 void Rig::exchange(int port, const Frame& frame) {

@@ -41,6 +41,8 @@ public:
     void inject(int port, const Frame& frame);
     void inject(int port, const Frame& head, std::size_t length);
     void inject(const Traffic& traffic);
+    /// Takes packets from pool(), at most max_burst.
+    void inject_burst(int port, std::vector<Packet> burst);
     /// Injects a frame and lets 10 us pass, having forgotten what was sent before.
     void exchange(int port, const Frame& frame);
 
