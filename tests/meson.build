@@ -27,8 +27,6 @@ suites = {
     'sources': files('fib/route_trie_test.cpp'),
     'uses': [fib_dep, dependency('libdpdk', include_type: 'system')]},
 }
-# Each folder's meson.build adds {'name': {'sources': files(...), 'uses': [deps]}} to this.
-suites = {}
 subdir('host')
 subdir('dpdk')
 

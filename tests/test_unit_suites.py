@@ -34,3 +34,9 @@ def test_unit(suite, case):
                           errors="replace")
     if done.returncode != 0:
         pytest.fail(done.stdout, pytrace=False)
+
+
+def test_every_unit_test_file_is_built(root):
+    commands = json.loads((BUILD / "compile_commands.json").read_text())
+    built = {(BUILD / command["file"]).resolve() for command in commands}
+    assert set(root.glob("tests/**/*_test.cpp")) - built == set()
