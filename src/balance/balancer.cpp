@@ -6,7 +6,7 @@
 namespace weir {
 
 const char* to_string(BalanceSettings::Mode mode) {
-    constexpr std::array names{"hash", "flowlet", "packet", "pinned"};
+    constexpr std::array names{"hash", "flowlet", "packet", "pinned", "weighted"};
     return names.at(static_cast<std::size_t>(mode));
 }
 
@@ -15,11 +15,18 @@ Balancer::Balancer(std::span<const EgressPort> ports, std::uint32_t flowlets, Ra
       ranking_{ports},
       random_{random},
       pins_(ports.size()),
-      started_(ports.size() + 1) {}
+      started_(ports.size() + 1),
+      weighted_{ports.size(), flowlets_.size()} {}
 
 void Balancer::configure(const BalanceSettings& settings, std::uint64_t default_seed) noexcept {
-    mode_ = settings.mode;
-    flowlet_mask_ = mode_ == Mode::flowlet ? flowlets_.size() - 1 : 0;
+    settings_ = &settings;
+    weighted_.configure(settings);
+    const bool is_plain_flowlet =
+        settings.mode == Mode::flowlet && !settings.global && !settings.movable;
+    path_ = settings.mode == Mode::hash ? Path::hash
+            : is_plain_flowlet          ? Path::flowlet
+                                        : Path::other;
+    flowlet_mask_ = settings.mode == Mode::flowlet ? flowlets_.size() - 1 : 0;
     hash_ = {settings.hash, default_seed};
     gap_stamp_ = static_cast<std::uint64_t>(settings.gap.count()) << 8;
     std::fill(pins_.begin(), pins_.end(), no_port);
@@ -27,6 +34,24 @@ void Balancer::configure(const BalanceSettings& settings, std::uint64_t default_
 }
 
 void Balancer::clear_counters() noexcept { std::fill(started_.begin(), started_.end(), 0); }
+
+std::size_t Balancer::by_any_mode(const Group& group, std::uint64_t flow, const Packet& packet,
+                                  Nanos now) noexcept {
+    if (settings_->mode == Mode::pinned) return by_pin(group, flow, packet.in_port);
+    if (settings_->mode == Mode::weighted) {
+        return weighted_.choose(group, flow, by_hash(group, flow), packet, ranking_, random_, now);
+    }
+    const RemoteQuality::Row* remote = nullptr;
+    if (settings_->movable || remote_ != nullptr) {
+        Headers headers{};
+        parse_headers(packet.data, packet.captured, packet.length, headers);
+        if (settings_->movable && !settings_->movable->matches(packet.data, headers))
+            return by_hash(group, flow);
+        if (remote_ != nullptr) remote = remote_->towards(packet.data + headers.l3);
+    }
+    if (settings_->mode == Mode::flowlet) return by_flowlet(group, flow, remote, now);
+    return ranking_.assign(group, Bytes{packet.length}, random_, remote);
+}
 
 std::size_t Balancer::rehash(const Group& group, std::uint64_t hash) noexcept {
     // Each flow has its own fixed order of preference, so a failure moves no other hop's flows.
@@ -41,15 +66,15 @@ std::size_t Balancer::rehash(const Group& group, std::uint64_t hash) noexcept {
     return (hop + static_cast<std::size_t>(distance)) % max_next_hops;
 }
 
-std::size_t Balancer::start_flowlet(const Group& group, bool is_live,
-                                    std::uint64_t& entry) noexcept {
+std::size_t Balancer::start_flowlet(const Group& group, bool is_live, std::uint64_t& entry,
+                                    const RemoteQuality::Row* remote) noexcept {
     const std::uint64_t choice = entry & 0xff;
     if (is_live && choice > group.hop_count) {
         // The entry is shared with a flow of a larger group, which must not be moved either.
         const std::size_t hop = (choice - 1) % group.hop_count;
-        if (group.is_usable(hop)) return hop;
+        if (group.is_usable(hop) && !ends_beyond(group, hop, remote)) return hop;
     }
-    const std::size_t hop = ranking_.assign(group, LinkRanking::nominal_flowlet, random_);
+    const std::size_t hop = ranking_.assign(group, LinkRanking::nominal_flowlet, random_, remote);
     ++started_[group.hops[hop].port];
     entry = entry - choice + hop + 1;
     return hop;

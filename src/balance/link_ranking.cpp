@@ -18,10 +18,12 @@ constexpr Nanos survey_period = 1ms;
 
 constexpr auto nominal_bytes = static_cast<float>(LinkRanking::nominal_flowlet.count);
 
+/// The cost at which each band ends, best first.
+constexpr std::array<float, LinkRanking::best_band> band_limits{1.15F, 1.5F, 2.5F, 5, 10, 20, 40};
+
 int band_of(float cost) {
-    constexpr std::array<float, LinkRanking::best_band> limits{1.15F, 1.5F, 2.5F, 5, 10, 20, 40};
     int band = 0;
-    for (const float limit : limits) band += cost < limit ? 1 : 0;
+    for (const float limit : band_limits) band += cost < limit ? 1 : 0;
     return band;
 }
 
@@ -47,6 +49,7 @@ void LinkRanking::configure(std::span<const Rate> speeds, std::span<const PortId
     epoch_ = epoch;
     Rate top = min_rate;
     for (const PortId port : multipath) top = std::max(top, speeds[port]);
+    top_speed_ = static_cast<float>(top.bits_per_second);
     for (const PortId port : multipath) {
         averages_[port].speed = static_cast<float>(speeds[port].bits_per_second) /
                                 static_cast<float>(top.bits_per_second);
@@ -92,7 +95,6 @@ void LinkRanking::rank(PortId port) noexcept {
     Rank& link = ranks_[port];
     link.cost_per_byte = averages_[port].cost_per_byte();
     link.cost = averages_[port].measured_cost() + link.assigned * link.cost_per_byte;
-    link.band = band_of(link.cost);
 }
 
 void LinkRanking::handle_pause(PortId port, Nanos now) noexcept {
@@ -100,27 +102,45 @@ void LinkRanking::handle_pause(PortId port, Nanos now) noexcept {
     rank(port);
 }
 
-std::size_t LinkRanking::assign(const Group& group, Bytes size, Random& random) noexcept {
+float LinkRanking::cost_with(const Rank& link, RemoteLink beyond) const noexcept {
+    if (beyond.spare == RemoteLink::unknown) return link.cost;
+    if (beyond.spare == RemoteLink::down) return 2 * paused_cost;
+    // What waits here must also pass the next link, at the slower of the two rates.
+    const float cost_per_byte = top_speed_ / (nominal_bytes * beyond.spare_bits_per_second());
+    return link.cost * std::max(cost_per_byte / link.cost_per_byte, 1.0F) +
+           beyond.queued_bytes() * cost_per_byte;
+}
+
+int LinkRanking::band_beyond(RemoteLink link) const noexcept {
+    return band_of(cost_with({.cost_per_byte = 1 / nominal_bytes}, link));
+}
+
+std::size_t LinkRanking::assign(const Group& group, Bytes size, Random& random,
+                                const RemoteQuality::Row* remote) noexcept {
+    std::array<float, max_next_hops> costs;
     float least = HUGE_VALF;
-    for (std::uint64_t left = group.usable; left != 0; left &= left - 1) {
-        least = std::min(least, ranks_[group.hops[std::countr_zero(left)].port].cost);
+    for (std::size_t hop = 0; hop < group.hop_count; ++hop) {
+        const PortId port = group.hops[hop].port;
+        const float cost =
+            remote != nullptr ? cost_with(ranks_[port], remote[port].get()) : ranks_[port].cost;
+        costs[hop] = group.is_usable(hop) ? cost : HUGE_VALF;
+        least = std::min(least, costs[hop]);
     }
     // The worst band has no floor, so within it only the cheapest links will do.
-    const int band = band_of(least);
+    const float ceiling = least >= band_limits.back()
+                              ? least
+                              : band_limits[static_cast<std::size_t>(best_band - band_of(least))];
     std::array<std::uint8_t, max_next_hops> best;
     std::uint32_t count = 0;
-    for (std::uint64_t left = group.usable; left != 0; left &= left - 1) {
-        const int hop = std::countr_zero(left);
-        const Rank& link = ranks_[group.hops[hop].port];
-        best[count] = static_cast<std::uint8_t>(hop);
-        count += (band > 0 ? link.band == band : link.cost == least) ? 1 : 0;
+    for (std::uint8_t hop = 0; hop < group.hop_count; ++hop) {
+        best[count] = hop;
+        count += costs[hop] <= ceiling ? 1 : 0;
     }
     const std::size_t chosen = best[random.below(count)];
 
     Rank& link = ranks_[group.hops[chosen].port];
     link.assigned += static_cast<float>(size.count);
     link.cost += static_cast<float>(size.count) * link.cost_per_byte;
-    link.band = band_of(link.cost);
     return chosen;
 }
 
@@ -128,7 +148,8 @@ LinkRanking::Quality LinkRanking::quality(PortId port, Nanos now) const noexcept
     Average average = averages_[port];
     sample(port, average, now);
     return {band_of(average.measured_cost()), average.load,
-            Bytes{static_cast<std::int64_t>(average.depth)}};
+            Bytes{static_cast<std::int64_t>(average.depth)},
+            average.paused ? least_spare / 8 : std::max(1 - average.load, least_spare)};
 }
 
 }  // namespace weir

@@ -3,5 +3,7 @@ balance_dep = declare_dependency(
   link_with: static_library('weir_balance',
     'balancer.cpp',
     'link_ranking.cpp',
+    'remote_quality.cpp',
+    'weighted_paths.cpp',
     include_directories: headers, dependencies: balance_uses),
   include_directories: headers, dependencies: balance_uses)

@@ -24,7 +24,8 @@ void Switch::State::poll(Nanos now) {
         now, [this](const NeighborKey& neighbor) { return has_alternative(neighbor); });
     for (const auto& [neighbor, known] : actions.ask) ask(neighbor, known);
     // Publish first: packets that have another way to go then take it.
-    if (neighbors.take_changed()) publish(false, now);
+    const bool avoided_changed = fabric.poll(now);
+    if (neighbors.take_changed() || avoided_changed) publish(false, now);
     for (const NeighborKey& neighbor : actions.failed) {
         dataplane.give_up_on(neighbor, now);
         if (!failure_log_budget.take(now)) continue;
@@ -41,6 +42,8 @@ void Switch::State::handle_notice(const Notice& notice, std::span<const std::uin
     switch (notice.kind) {
         case Notice::Kind::storm_began:
         case Notice::Kind::storm_ended: return record_storm(notice);
+        case Notice::Kind::advert: return fabric.handle_advert(notice, bytes, now);
+        case Notice::Kind::activity: return fabric.handle_activity(now);
         case Notice::Kind::neighbor_invented: return record_invented(notice);
         case Notice::Kind::resolve:
             if (interfaces->find(notice.neighbor.interface) != nullptr)
@@ -67,7 +70,7 @@ void Switch::State::handle_frame(const Notice& notice, const HostFrame& frame, N
     if (message.binding)
         neighbors.learn(frame.interface, *message.binding, frame.port, settings.fib.offline, now);
     send(message.reply, resolution_priority);
-    if (!frame.headers.is_ip()) return;
+    if (!frame.headers.is_ip() || fabric.handle_probe(frame, notice.time, now)) return;
     send(answer_echo(frame), icmp_priority);
     if (const auto refusal = refuse_datagram(frame); refusal && refusal_budget.take(now)) {
         send(refusal, icmp_priority);

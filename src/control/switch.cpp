@@ -62,7 +62,8 @@ void Switch::State::publish(bool with_settings, Nanos now) {
     std::map<NeighborKey, NeighborState> known;
     for (const auto& [key, entry] : neighbors.entries()) {
         if (!entry.mac && !entry.failed) continue;
-        known.emplace_hint(known.end(), key, NeighborState{entry.mac, entry.failed, entry.port});
+        const bool avoid = entry.failed || fabric.avoids(key.interface);
+        known.emplace_hint(known.end(), key, NeighborState{entry.mac, avoid, entry.port});
     }
     dataplane.publish(std::make_shared<const ForwardingTables>(interfaces, routes, known, up),
                       with_settings ? &settings : nullptr, now);
@@ -70,6 +71,7 @@ void Switch::State::publish(bool with_settings, Nanos now) {
         if (!up[port] && was_up[port]) dataplane.macs().forget_port(static_cast<PortId>(port));
     }
     was_up = std::move(up);
+    fabric.handle_tables(now);
 }
 
 void Switch::State::record(Event event) {
@@ -100,7 +102,9 @@ void Switch::call_worker(int worker, const std::function<void()>& job) const {
     state_->dataplane.call_worker(worker, job);
 }
 void Switch::poll(Nanos now) { state_->poll(now); }
-Nanos Switch::next_deadline() const { return state_->neighbors.next_deadline(); }
+Nanos Switch::next_deadline() const {
+    return std::min(state_->neighbors.next_deadline(), state_->fabric.next_deadline());
+}
 void Switch::record(Event event) { state_->record(std::move(event)); }
 
 void Switch::set_link(PortId port, bool up, Nanos now) {
@@ -148,6 +152,7 @@ std::vector<Event> Switch::take_events() {
 
 void Switch::clear_counters(Nanos now) {
     state_->dataplane.clear_counters(now);
+    state_->fabric.clear_counters(now);
     state_->events.erase(state_->events.begin(),
                          state_->events.end() - static_cast<std::ptrdiff_t>(state_->unlogged));
 }

@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "fabric.h"
 #include "neighbor_cache.h"
 #include "weir/base/token_bucket.h"
 #include "weir/control/switch.h"
@@ -41,6 +42,8 @@ struct Switch::State {
     NeighborCache neighbors;
     std::vector<bool> carrier;  ///< By port, as the driver last told it.
     std::vector<bool> was_up;   ///< By port, as the workers were last told.
+    Fabric fabric{settings, dataplane, neighbors,
+                  [this](Event event) { record(std::move(event)); }};
     std::set<IpAddress> invented;
     TokenBucket refusal_budget{10ms, 50};
     TokenBucket failure_log_budget{10s, 8};

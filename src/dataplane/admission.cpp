@@ -35,6 +35,11 @@ void note_lossy_roce(Tally& tally, const Packet& packet, const Headers& headers)
     }
 }
 
+bool comes_from_storm(const WorkerState& worker, const Packet& lossless) noexcept {
+    return (worker.egress[lossless.in_port].discarding() &
+            priority_bit(priority_of_account(lossless.account))) != 0;
+}
+
 /// Headroom is sized for what the peer sends, not for each copy that a flood makes of it. So past
 /// the ingress threshold, a copy takes room at its egress queue while there is any.
 bool admit_copy(BufferShare& buffer, Packet& copy) noexcept {
@@ -49,6 +54,8 @@ bool admit_copy(BufferShare& buffer, Packet& copy) noexcept {
 
 void WorkerState::admit_ready() noexcept {
     const std::span<Packet> packets{ready.data(), std::exchange(ready_count, 0)};
+    if (policy->has_rules) [[unlikely]]
+        apply_rules(packets);
     tell(Observer::routed, [&](Observer& observer) {
         if (!packets.empty()) observer.on_routed(packets, ready_headers.data(), now);
     });
@@ -67,8 +74,7 @@ void WorkerState::admit_ready() noexcept {
         for (std::size_t at = start; !lossless && at < end; ++at) {
             note_lossy_roce(tally, packets[at], ready_headers[at]);
         }
-        const bool from_storm =
-            lossless && (egress[first.in_port].discarding() & priority_bit(first.priority)) != 0;
+        const bool from_storm = lossless && comes_from_storm(*this, first);
         const std::size_t count = end - start;
         if (kept == start && !from_storm && (flags & Packet::extra) == 0 &&
             buffer.admit_below_threshold(first.account, {bytes, static_cast<std::int64_t>(count)}))
@@ -96,7 +102,7 @@ bool WorkerState::admit_one(Packet& packet) noexcept {
         return buffer.admit_below_threshold(packet.account, room_for(packet)) ||
                refuse(DropReason::queue_full);
     }
-    if ((egress[packet.in_port].discarding() & priority_bit(packet.priority)) != 0) {
+    if (comes_from_storm(*this, packet)) {
         packet.out_port = no_port;  // The storm is at its ingress port, which takes the blame.
         return refuse(DropReason::watchdog);
     }
@@ -230,6 +236,7 @@ bool WorkerState::collect_injections() noexcept {
                                                 egress_account(to.port, to.priority),
                                                 to.priority,
                                                 Packet::extra | Packet::charged | Packet::judged};
+                                  if (to.is_census) packet.drop_reason = census_mark;
                                   if (admit_one(packet)) enqueue({&packet, 1});
                               });
 }

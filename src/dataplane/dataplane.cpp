@@ -48,8 +48,10 @@ void Dataplane::read_notices(
     for (Worker& worker : workers_) worker.state().notices.receive(per_worker, visit);
 }
 
-void Dataplane::send(PortId port, std::span<const std::uint8_t> frame, std::uint8_t priority) {
-    workers_[policy_->ports.at(port).owner].state().injections.send({port, priority}, frame);
+void Dataplane::send(PortId port, std::span<const std::uint8_t> frame, std::uint8_t priority,
+                     bool is_census) {
+    workers_[policy_->ports.at(port).owner].state().injections.send({port, priority, is_census},
+                                                                    frame);
 }
 
 void Dataplane::give_up_on(const NeighborKey& neighbor, Nanos now) {

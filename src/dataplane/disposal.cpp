@@ -13,7 +13,8 @@ void WorkerState::drop(Packet& packet, DropReason reason) noexcept {
     PortTally& blamed = port_tallies[at_ingress ? packet.in_port : packet.out_port];
     if (has_queue) ++port_tallies[packet.out_port].queue_drops[packet.priority];
     if (reason == DropReason::watchdog) ++blamed.storm_drops[packet.priority];
-    if (reason == DropReason::headroom) ++blamed.headroom_drops[packet.priority];
+    if (reason == DropReason::headroom)
+        ++blamed.headroom_drops[priority_of_account(packet.account)];
 
     if (packet.has(Packet::charged)) {
         uncharge(packet);
@@ -64,6 +65,7 @@ void Worker::count_missed(PortId port, DropReason reason, std::uint64_t frames) 
     totals.dropped += frames;
     if (state_->policy->ports[port].lossless != 0) totals.lossless_dropped += frames;
     state_->port_tallies[port].drops[static_cast<std::size_t>(reason)] += frames;
+    state_->port_tallies[port].missed += frames;
 }
 
 }  // namespace weir

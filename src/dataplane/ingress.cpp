@@ -441,7 +441,8 @@ void WorkerState::receive(PortId port, std::span<Packet> burst) noexcept {
     local.rx_bytes += bytes;
     tally.totals.received += burst.size();
     tell(Observer::received, [&](Observer& observer) { observer.on_received(port, burst, now); });
-    balancer.ranking().advance(now);
+    burst_end = burst.data() + burst.size();
+    if (balancer.ranking().advance(now) && control_is_dozing) report_activity();
 
     const PortPolicy& port_policy = policy->ports[port];
     if (!local.up) [[unlikely]] {

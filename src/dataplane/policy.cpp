@@ -8,7 +8,10 @@ Policy::Policy(const SwitchSettings& settings, std::uint64_t hash_seed)
     : limits{plan_buffer(settings), buffer_ports(settings)},
       mac_age{settings.fib.mac_age},
       offline{settings.fib.offline},
+      has_rules{!settings.priority_rules.empty()},
+      hears_adverts{settings.balance.global || settings.loss_detection},
       unknown_port{settings.fib.unknown_port.value_or(no_port)},
+      priority_rules{settings.priority_rules},
       balance{settings.balance},
       default_hash_seed{hash_seed} {
     for (const PortSettings& port : settings.ports) {
@@ -20,6 +23,8 @@ Policy::Policy(const SwitchSettings& settings, std::uint64_t hash_seed)
                          .lossless = lossless_priorities(port),
                          .owner = static_cast<std::uint8_t>(owner),
                          .classifier = port.classifier});
+        remarks.push_back(port.remarks);
+        has_rules = has_rules || !port.remarks.empty();
         egress.push_back(port.egress);
         links.push_back(port.link);
         speeds.push_back(port.link.speed);

@@ -28,7 +28,13 @@ struct Policy {
     BufferLimits limits;
     Nanos mac_age;
     bool offline;
+    bool has_rules;  ///< Any priority rule or remark.
+    bool hears_adverts;
+
     PortId unknown_port;  ///< no_port: flood.
+
+    std::vector<PriorityRule> priority_rules;
+    std::vector<std::vector<Remark>> remarks;  ///< By egress port.
 
     // Read only when the policy is adopted.
     std::vector<EgressSettings> egress;

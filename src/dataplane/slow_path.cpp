@@ -8,8 +8,6 @@
 namespace weir {
 namespace {
 
-/// Frames leave this much of the notice ring free, so that a flood cannot crowd out a storm's.
-constexpr std::size_t room_for_events = 64 * 1024;
 /// The most that an ICMP error can quote, with the Ethernet header.
 constexpr std::size_t quoted_bytes = 1280 + max_l2_header;
 
@@ -36,6 +34,8 @@ bool is_neighbor_protocol(const Packet& packet, const Headers& headers) noexcept
 
 void WorkerState::take_link_local(Packet& packet) noexcept {
     const PortId port = packet.in_port;
+    if (policy->hears_adverts && load_be16(packet.data + 12) == ether_type::fabric_advert)
+        pass_up_advert(packet);
     if (is_link_pause(packet.bytes())) ++port_tallies[port].pause_rx_ignored;
     if (const std::optional<PfcFrame> pfc = read_pfc(packet.bytes())) {
         ++port_tallies[port].pfc_frames_rx;

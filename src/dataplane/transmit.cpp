@@ -84,6 +84,9 @@ inline void WorkerState::release_sent(std::span<Packet> packets) noexcept {
         if ((flags & (Packet::extra | Packet::overshoot)) != 0) [[unlikely]] {
             for (const Packet& packet : packets.subspan(start, end - start)) {
                 if (packet.has(Packet::extra)) --counted;
+                if (packet.drop_reason == census_mark)
+                    note_census_sent(packet.out_port,
+                                     static_cast<std::size_t>(&packets.back() - &packet));
                 if (packet.has(Packet::overshoot)) buffer.release_overshoot(room_for(packet));
             }
         }

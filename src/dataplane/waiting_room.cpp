@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weir/dataplane/classify.h"
 #include "worker_state.h"
 
 namespace weir {
@@ -29,6 +30,8 @@ void WorkerState::report_invented(const NeighborKey& neighbor) noexcept {
 }
 
 void WorkerState::wait_for(const NeighborKey& neighbor, Packet& packet) noexcept {
+    packet.priority =
+        priority_by_rules(policy->priority_rules, packet.data, headers_of(packet), packet.priority);
     auto entry =
         std::find_if(waiting.entries.begin(), waiting.entries.end(),
                      [&](const WaitingRoom::Entry& held) { return held.neighbor == neighbor; });

@@ -70,7 +70,8 @@ struct alignas(32) PortLocal {
 struct PortTally {
     DropCounts drops{};
     std::array<std::uint64_t, priority_count> queue_drops{}, storm_drops{}, headroom_drops{};
-    std::uint64_t pfc_frames_rx = 0, pause_rx_ignored = 0;
+    std::uint64_t pfc_frames_rx = 0, pause_rx_ignored = 0, missed = 0;
+    std::uint64_t census_position = 0;  ///< As in PortHealth.
 };
 
 /// One worker's counters that are not by port.
@@ -87,11 +88,17 @@ struct Tally {
     std::array<Sample, drop_reason_count> samples;
 };
 
+/// Frames leave this much of the notice ring free, so that a flood cannot crowd out a storm's.
+inline constexpr std::size_t room_for_events = 65'536;
+
 /// A frame that the control thread wants sent.
 struct Injection {
     PortId port;
     std::uint8_t priority;
+    bool is_census;
 };
+/// In the `drop_reason` of a queued census frame.
+inline constexpr std::uint8_t census_mark = 0xff;
 
 /// All that one worker owns. The pipeline's stages are its methods, in a file each.
 struct WorkerState {
@@ -126,6 +133,16 @@ struct WorkerState {
     void give_up_on(const NeighborKey& neighbor) noexcept;
     void abandon_waiting(WaitingRoom::Entry& entry) noexcept;
     void tidy_waiting() noexcept;
+
+    // rules.cpp
+    /// Applies the priority rules and remarks to the packets in `ready`.
+    void apply_rules(std::span<Packet> packets) noexcept;
+
+    // health.cpp: what the fabric protocols need to know.
+    void pass_up_advert(const Packet& packet) noexcept;
+    /// `later` frames of the same offer left after it.
+    void note_census_sent(PortId port, std::size_t later) noexcept;
+    void report_activity() noexcept;
 
     // admission.cpp: from `ready` into the buffer and the queues.
     void admit_ready() noexcept;
@@ -221,6 +238,8 @@ struct WorkerState {
     SharedState& shared;
     std::size_t index;
     PacketPool& pool;
+    const Packet* burst_end = nullptr;  ///< Of the burst being received.
+    bool control_is_dozing = false;     ///< It wants to hear when packets come again.
     Tally tally{};
 
     /// Packets that have an egress port and await admission.

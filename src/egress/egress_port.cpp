@@ -29,8 +29,16 @@ EgressPort::Storms EgressPort::configure(const EgressSettings& settings, const L
         const QueueSettings& queue = settings.queues[priority];
         if (queue.strict) strict_ |= priority_bit(priority);
         queues_[priority].quantum = std::max(queue.weight, 1) * bytes_per_weight;
-        queues_[priority].wred_floor = details_[priority].wred.configure(queue.wred);
-        details_[priority].wred_drops = queue.wred && queue.wred->drop;
+        QueueDetail& detail = details_[priority];
+        queues_[priority].wred_floor = detail.wred.configure(queue.wred);
+        detail.wred_drops = queue.afd ? queue.afd->drop : queue.wred && queue.wred->drop;
+        if (queue.afd) {
+            if (!detail.afd) detail.afd = std::make_unique<Afd>(detail.wred.fork_random());
+            detail.afd->configure(*queue.afd, link.speed);
+            queues_[priority].wred_floor = -1;  // The trap must see every packet.
+        } else {
+            detail.afd.reset();
+        }
     }
     return reset_pauses(static_cast<PriorityMask>(~lossless), now);
 }

@@ -111,7 +111,7 @@ std::string route_yaml(const Route& route) {
 }
 
 std::string balance_yaml(const SwitchSettings& settings) {
-    constexpr const char* modes[] = {"hash", "flowlet", "packet", "pinned"};
+    constexpr const char* modes[] = {"hash", "flowlet", "packet", "pinned", "weighted"};
     const BalanceSettings& balance = settings.balance;
     Items hash{
         fmt::format("seed: {}, rotate: {}", balance.hash.seed.value_or(0), balance.hash.rotate)},

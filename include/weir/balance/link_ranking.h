@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "weir/balance/remote_quality.h"
 #include "weir/base/random.h"
 #include "weir/egress/egress_port.h"
 #include "weir/fib/forwarding_tables.h"
@@ -25,6 +26,7 @@ public:
         int band;  ///< From measurements alone.
         double load;
         Bytes depth;
+        double spare;  ///< The share of its speed that a newcomer can expect.
     };
 
     explicit LinkRanking(std::span<const EgressPort> ports);
@@ -33,16 +35,27 @@ public:
                    Nanos now) noexcept;
 
     /// Takes new samples if an epoch has passed. Idle time costs nothing.
-    void advance(Nanos now) noexcept {
-        if (now >= next_epoch_) [[unlikely]]
-            start_epoch(now);
+    /// Returns whether it did.
+    bool advance(Nanos now) noexcept {
+        if (now < next_epoch_) [[likely]]
+            return false;
+        start_epoch(now);
+        return true;
     }
     /// Takes note at once that a link was paused or resumed.
     void handle_pause(PortId port, Nanos now) noexcept;
 
     /// A random usable hop from the group's best band, which is then taken to carry `size` more,
     /// so that flows which start together spread out.
-    std::size_t assign(const Group& group, Bytes size, Random& random) noexcept;
+    /// With `remote`, each link is ranked together with the one after it.
+    std::size_t assign(const Group& group, Bytes size, Random& random,
+                       const RemoteQuality::Row* remote = nullptr) noexcept;
+    [[nodiscard]] Bytes averaged_depth(PortId port) const noexcept {
+        return Bytes{port < averages_.size() ? static_cast<std::int64_t>(averages_[port].depth)
+                                             : 0};
+    }
+    /// The band of a neighbour's link that is up.
+    [[nodiscard]] int band_beyond(RemoteLink link) const noexcept;
 
     /// As it would be after a sample now. Changes nothing.
     [[nodiscard]] Quality quality(PortId port, Nanos now) const noexcept;
@@ -58,9 +71,8 @@ private:
         [[nodiscard]] float measured_cost() const noexcept;
     };
     struct Rank {
-        float cost = 1, cost_per_byte = 0;
+        float cost = 1, cost_per_byte = 1.0F / nominal_flowlet.count;
         float assigned = 0;  ///< Bytes. Fades as fast as the averages come to show them.
-        int band = best_band;
     };
 
     void start_epoch(Nanos now) noexcept;
@@ -68,6 +80,7 @@ private:
     float sample(PortId port, Average& average, Nanos now) const noexcept;
     void resample(PortId port, Nanos now) noexcept;
     void rank(PortId port) noexcept;
+    [[nodiscard]] float cost_with(const Rank& link, RemoteLink beyond) const noexcept;
 
     Nanos next_epoch_{};
     std::vector<Rank> ranks_;  ///< With one more, for neighbours whose port is unknown.
@@ -76,6 +89,7 @@ private:
     std::span<const PortId> multipath_;
     Nanos epoch_ = 16us;
     Nanos next_survey_{};
+    float top_speed_ = 1;  ///< Bits a second.
 };
 
 }  // namespace weir

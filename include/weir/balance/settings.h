@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "weir/base/link.h"
+#include "weir/wire/match.h"
 
 namespace weir {
 
@@ -30,8 +31,24 @@ struct Pin {
     bool operator==(const Pin&) const = default;
 };
 
+struct WeightedSettings {
+    Nanos interval = 1ms;       ///< Each link's weight moves by one, and is probed, this often.
+    double least_spare = 0.25;  ///< A link with less of its speed to spare loses weight.
+    Nanos extra_delay = 1ms;    ///< So does one whose probes take this much longer than the best's.
+    Nanos hold_down = 1s;       ///< A link that returns keeps weight 0 this long.
+    Nanos idle = 1s;            ///< A flow that is silent this long may lose its entry.
+    // A flow that has reached all three is an elephant.
+    Nanos elephant_age = 10ms;
+    Bytes elephant_bytes{1'000'000};
+    Rate elephant_rate{10'000'000};
+    // One that meets a queue this deep on so many separate occasions is a repeat microburst flow.
+    Bytes burst_depth{150'000};
+    int bursts = 3;
+    bool operator==(const WeightedSettings&) const = default;
+};
+
 struct BalanceSettings {
-    enum class Mode { hash, flowlet, packet, pinned };
+    enum class Mode { hash, flowlet, packet, pinned, weighted };
     Mode mode = Mode::hash;
     Nanos gap = 256us;                ///< A flow that is idle for longer may move. At least 16 us.
     Nanos epoch = 16us;               ///< How often link quality is sampled.
@@ -39,6 +56,12 @@ struct BalanceSettings {
     HashSettings hash;
     /// In `pinned` mode. Other ingress ports, and those whose uplink is unusable, are hashed.
     std::vector<Pin> pins;
+    /// Exchange link quality with neighbours; `flowlet` and `packet` then weigh the next link too.
+    bool global = false;
+    /// The only traffic that `flowlet` and `packet` move; they hash the rest. Without it they move
+    /// everything, and `weighted` moves nothing.
+    std::optional<MatchList> movable;
+    WeightedSettings weighted;
     bool operator==(const BalanceSettings&) const = default;
 };
 

@@ -20,6 +20,7 @@ constexpr AccountId ingress_account(PortId port, std::size_t priority) {
 constexpr AccountId egress_account(PortId port, std::size_t priority) {
     return ingress_account(port, priority + priority_count);
 }
+constexpr std::size_t priority_of_account(AccountId account) { return account % priority_count; }
 constexpr PortId port_of_account(AccountId account) {
     return static_cast<PortId>(account / (2 * priority_count));
 }

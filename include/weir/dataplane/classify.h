@@ -18,4 +18,14 @@ inline std::uint8_t priority_of(const Classifier& classifier, const std::uint8_t
     return classifier.dscp[headers.is_v6() ? load_be16(ip) >> 6 & 63 : ip[1] >> 2];
 }
 
+/// The priority of the first rule that an IP packet matches, or else `otherwise`.
+inline std::uint8_t priority_by_rules(const std::vector<PriorityRule>& rules,
+                                      const std::uint8_t* frame, const Headers& headers,
+                                      std::uint8_t otherwise) noexcept {
+    for (const PriorityRule& rule : rules) {
+        if (rule.list.matches(frame, headers)) return rule.priority;
+    }
+    return otherwise;
+}
+
 }  // namespace weir

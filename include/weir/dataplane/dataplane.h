@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "weir/balance/weighted_paths.h"
 #include "weir/dataplane/notice.h"
 #include "weir/dataplane/settings.h"
 #include "weir/dataplane/worker.h"
@@ -14,6 +15,21 @@ namespace weir {
 
 struct Policy;
 struct SharedState;
+
+/// The little that the fabric protocols read, often, about a port.
+struct PortHealth {
+    LinkRanking::Quality quality{};
+    Bytes depth;                 ///< Now, in all its queues.
+    std::uint64_t distress = 0;  ///< Pauses received, marks and drops, in all.
+    /// The place of the latest census frame among the frames that the port has sent, pauses aside.
+    std::uint64_t census_position = 0;
+};
+
+struct Health {
+    std::vector<PortHealth> ports;
+    std::uint64_t forwarded = 0;
+    std::vector<FlowMove> moves;  ///< Since the last reading.
+};
 
 /// The workers and what they share, as the control thread sees them. Only that thread calls it.
 ///
@@ -40,11 +56,21 @@ public:
     /// Reads a bounded number from each worker, so that a flood cannot hold the caller.
     void read_notices(const std::function<void(const Notice&, std::span<std::uint8_t>)>& visit);
     /// Like any lossy traffic, the frame is lost if there is no room for it.
-    void send(PortId port, std::span<const std::uint8_t> frame, std::uint8_t priority);
+    void send(PortId port, std::span<const std::uint8_t> frame, std::uint8_t priority,
+              bool is_census = false);
     /// Drops the packets that wait for a neighbour which will not answer.
     void give_up_on(const NeighborKey& neighbor, Nanos now);
 
-    /// Everything but the events.
+    /// Fills `health` for the `wanted` ports.
+    void read_health(std::span<const PortId> wanted, Health& health, Nanos now);
+    /// Asks for a notice when packets next come, so that an idle switch needs no timer.
+    void doze();
+    void set_remote_quality(std::shared_ptr<const RemoteQuality> remote);
+    /// By port.
+    void set_weights(std::span<const std::uint8_t> weights);
+    [[nodiscard]] int band_beyond(RemoteLink link) const;
+
+    /// Everything but the events and the ports' `fabric`.
     [[nodiscard]] Snapshot snapshot(const SwitchSettings& settings, Nanos now) const;
     void clear_counters(Nanos now);
 
@@ -54,6 +80,7 @@ private:
     std::unique_ptr<SharedState> shared_;
     std::shared_ptr<const Policy> policy_;
     std::shared_ptr<const ForwardingTables> tables_;
+    std::shared_ptr<const RemoteQuality> remote_;
     std::vector<Worker> workers_;
     WorkerCall worker_call_;
     std::uint64_t default_hash_seed_;  ///< Fixed at the start, so that no reload moves flows.

@@ -10,12 +10,14 @@ namespace weir {
 struct Notice {
     enum class Kind : std::uint8_t {
         frame_for_switch,
+        advert,
         // A dropped packet whose sender may be owed an ICMP error.
         ttl_expired,
         no_route,
         no_neighbor,
         too_big,
         // With no frame.
+        activity,  ///< Packets have come since Dataplane::doze().
         resolve,
         neighbor_invented,
         storm_began,
@@ -27,6 +29,8 @@ struct Notice {
     std::uint8_t priority = 0;  ///< Of a storm.
     std::uint16_t mtu = 0;      ///< That a packet was too big for.
     NeighborKey neighbor;       ///< To resolve, or invented.
+    std::uint64_t position =
+        0;  ///< Of an advert among the frames that reached its port, pauses aside.
 };
 
 /// The MAC that an offline switch gives a neighbour that it cannot ask.

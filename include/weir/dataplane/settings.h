@@ -25,6 +25,29 @@ struct Classifier {
     bool operator==(const Classifier&) const = default;
 };
 
+/// Packets that match get this priority, whatever the Classifier says. The first rule wins.
+struct PriorityRule {
+    MatchList list;
+    std::uint8_t priority = 0;
+    bool operator==(const PriorityRule&) const = default;
+};
+
+/// Rewrites the DSCP of packets that leave by a port, which then queues them by the new one.
+/// They stay charged to the priority that they arrived on, so this breaks a cycle of pauses.
+struct Remark {
+    std::vector<PortId> from;  ///< Ingress ports; empty for all.
+    std::uint8_t dscp = 0, to_dscp = 0;
+    bool operator==(const Remark&) const = default;
+};
+
+/// Neighbours compare how many frames one sent and the other received. It needs one worker.
+struct LossDetectionSettings {
+    Nanos interval = 100us;     ///< Stretched on a slow link, to use under 0.01% of it.
+    double threshold = 0.0001;  ///< The share of frames lost at which a link is named.
+    bool avoid = false;         ///< Routes that have another next hop then stop using it.
+    bool operator==(const LossDetectionSettings&) const = default;
+};
+
 struct PortSettings {
     std::string name;
     Link link;
@@ -32,8 +55,9 @@ struct PortSettings {
     Classifier classifier;
     PortBufferSettings buffer;
     EgressSettings egress;
-    bool enabled = true;        ///< A disabled port acts as if its link were down.
-    std::optional<int> worker;  ///< Owns its queues. Default: the ports are dealt out in turn.
+    bool enabled = true;          ///< A disabled port acts as if its link were down.
+    std::optional<int> worker;    ///< Owns its queues. Default: the ports are dealt out in turn.
+    std::vector<Remark> remarks;  ///< The first that applies wins.
     bool operator==(const PortSettings&) const = default;
 };
 
@@ -46,6 +70,8 @@ struct SwitchSettings {
     BalanceSettings balance;
     int workers = 1;
     std::uint64_t seed = 1;  ///< Of marks and path choices, not of the flow hash.
+    std::vector<PriorityRule> priority_rules;
+    std::optional<LossDetectionSettings> loss_detection;
     bool operator==(const SwitchSettings&) const = default;
 };
 

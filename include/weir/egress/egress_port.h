@@ -3,10 +3,12 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include "weir/base/published.h"
 #include "weir/base/wire_clock.h"
+#include "weir/egress/afd.h"
 #include "weir/egress/packet_queue.h"
 #include "weir/egress/pause_state.h"
 #include "weir/egress/wred.h"
@@ -117,15 +119,21 @@ private:
     };
     struct QueueDetail {
         Wred wred;
+        std::unique_ptr<Afd> afd;  ///< In place of `wred`.
         bool wred_drops = false;
         Counters counters;  ///< Those that Queue does not hold.
         PauseState pause;
+
+        [[nodiscard]] bool selects(const Packet& packet, std::int64_t depth, Nanos now) noexcept {
+            return afd ? afd->selects(packet, depth, now) : wred.selects(depth);
+        }
     };
     /// What one call to dequeue() may still take.
     struct Allowance {
         Packet* next;
         Packet* end;
         std::int64_t wire_bytes;  ///< A frame may start while this is not negative.
+        Nanos now;
     };
 
     [[nodiscard]] unsigned eligible() const noexcept { return backlog_.get() & ~unsigned{held_}; }
@@ -168,7 +176,7 @@ std::size_t EgressPort::dequeue(std::span<Packet> out, Bytes& wire_bytes, Nanos 
     const Nanos ahead = std::min(now - free_at(), lead_);
     const auto budget =
         static_cast<std::int64_t>(static_cast<double>(ahead.count()) * bytes_per_ns_);
-    Allowance allowance{out.data(), out.data() + out.size(), budget};
+    Allowance allowance{out.data(), out.data() + out.size(), budget, now};
     while (eligible() != 0 && allowance.next != allowance.end && allowance.wire_bytes >= 0) {
         const unsigned urgent = eligible() & strict_;
         const unsigned contenders = urgent != 0 ? urgent : eligible();
@@ -203,7 +211,8 @@ std::int64_t EgressPort::take_run(std::size_t priority, std::int64_t credit, All
         const std::int64_t length = from->length;
         *to = *from;
         if (taken + length < wred_span && !from->has(Packet::judged) &&
-            details_[priority].wred.selects(depth - taken - length) && !mark(*to)) [[unlikely]] {
+            details_[priority].selects(*from, depth - taken - length, allowance.now) && !mark(*to))
+            [[unlikely]] {
             dropped = true;
             break;
         }

@@ -16,10 +16,21 @@ struct WredSettings {
     bool operator==(const WredSettings&) const = default;
 };
 
+/// Approximate fair dropping: only elephants are selected, by their excess over the fair rate.
+struct AfdSettings {
+    Bytes depth{150'000};       ///< That the fair rate is steered to hold.
+    Bytes elephant{1'000'000};  ///< A flow is a mouse until it has sent this much.
+    Nanos idle = 1ms;           ///< A flow that is silent this long starts again as a mouse.
+    Nanos period = 25us;        ///< Over which rates are measured.
+    bool drop = false;          ///< A lossy queue drops even what it could mark.
+    bool operator==(const AfdSettings&) const = default;
+};
+
 struct QueueSettings {
     int weight = 1;  ///< 1 to 255: its share, in bytes, of what the strict queues leave.
     bool strict = false;
     std::optional<WredSettings> wred;
+    std::optional<AfdSettings> afd;  ///< Takes the place of `wred`.
     bool operator==(const QueueSettings&) const = default;
 };
 

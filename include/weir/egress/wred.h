@@ -16,6 +16,8 @@ class Wred {
 public:
     void seed(Random random) noexcept { random_ = random; }
 
+    [[nodiscard]] Random fork_random() noexcept { return Random{random_.next()}; }
+
     /// Returns the depth up to which selects() need not be asked.
     std::int64_t configure(const std::optional<WredSettings>& settings) noexcept {
         if (!settings) return std::numeric_limits<std::int64_t>::max();

@@ -60,6 +60,29 @@ struct LinkQuality {
     bool multipath = false;        ///< Some route has it as one of several next hops.
 };
 
+/// What a port has exchanged with the switch at its other end.
+struct FabricLink {
+    /// A network beyond the neighbour, as the neighbour last advertised it.
+    struct Remote {
+        Prefix to;
+        std::string next_next_hop;  ///< The name of the switch after it; empty if unknown.
+        std::optional<int> band;    ///< Empty while its links that way are down.
+    };
+    /// Of the frames sent in one direction, as far as the two ends have compared them.
+    struct Loss {
+        std::uint64_t checked = 0, lost = 0;
+        bool named = false;  ///< It has passed the threshold.
+    };
+    std::string neighbor;  ///< Its name; empty if it has sent no advert.
+    std::uint64_t adverts_tx = 0, advert_bytes_tx = 0, adverts_rx = 0, adverts_ignored = 0;
+    std::vector<Remote> remote;
+    Loss loss_in, loss_out;
+    bool avoided = false;                      ///< For its silent loss.
+    std::optional<int> weight, remote_weight;  ///< In `weighted` mode, 0 to 8.
+    std::optional<Nanos> probe_delay;          ///< There and back.
+    std::uint64_t flows_moved = 0;             ///< Away from it.
+};
+
 struct PortSnapshot {
     std::string name;
     Link link;
@@ -73,6 +96,7 @@ struct PortSnapshot {
     /// By the egress port for queue_full, wred, mtu_exceeded and the like, else the ingress port.
     DropCounts drops{};
     LinkQuality quality;
+    FabricLink fabric;
     std::array<QueueSnapshot, priority_count> queues;
 };
 

@@ -11,7 +11,9 @@ namespace weir {
 namespace ether_type {
 inline constexpr std::uint16_t ipv4 = 0x0800, arp = 0x0806, vlan = 0x8100, ipv6 = 0x86dd,
                                mac_control = 0x8808, service_vlan = 0x88a8, lldp = 0x88cc;
-}
+/// IEEE 802's first local experimental type, which weir's own adverts use.
+inline constexpr std::uint16_t fabric_advert = 0x88b5;
+}  // namespace ether_type
 namespace ip_protocol {
 inline constexpr std::uint8_t icmp = 1, tcp = 6, udp = 17, icmpv6 = 58, sctp = 132;
 }
@@ -150,6 +152,15 @@ inline void set_ce(std::uint8_t* ip) noexcept {
     const auto before = load<std::uint16_t>(ip);
     ip[1] |= 3;
     update_checksum(ip + 10, before, before | 0x0300);
+}
+
+/// Keeps the ECN bits.
+inline void set_dscp(std::uint8_t* ip, std::uint8_t dscp) noexcept {
+    const auto before = load<std::uint16_t>(ip);
+    if (is_ipv6(ip))
+        return store_be16(ip, static_cast<std::uint16_t>((load_be16(ip) & 0xf03f) | dscp << 6));
+    ip[1] = static_cast<std::uint8_t>(dscp << 2 | (ip[1] & 3));
+    update_checksum(ip + 10, before, load<std::uint16_t>(ip));
 }
 
 /// Takes one from a TTL or hop limit that is above zero.

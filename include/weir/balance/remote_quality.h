@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "weir/base/link.h"
+#include "weir/base/published.h"
+#include "weir/fib/route_trie.h"
+
+namespace weir {
+
+/// A neighbour's links towards one destination, in the codes that adverts carry.
+struct alignas(2) RemoteLink {
+    static constexpr std::uint8_t unknown = 0, down = 1;
+    std::uint8_t spare = unknown;  ///< Otherwise 2^(spare / 4) bits a second.
+    std::uint8_t depth = 0;        ///< (2^(depth / 2) - 1) x 4 KiB are queued.
+
+    static RemoteLink of(double spare_bits_per_second, Bytes queued) noexcept;
+    [[nodiscard]] float spare_bits_per_second() const noexcept;
+    [[nodiscard]] float queued_bytes() const noexcept;
+    bool operator==(const RemoteLink&) const = default;
+};
+
+/// For each destination that neighbours advertise, and each port, how good the link after it is.
+///
+/// Threads: the destinations are fixed. The control thread updates links while workers read them.
+class RemoteQuality {
+public:
+    using Row = Published<RemoteLink>;  ///< The first of one for each port, and one more.
+
+    RemoteQuality(const std::vector<Prefix>& destinations, std::size_t ports);
+
+    /// Null if no neighbour has advertised a network that holds the packet's destination.
+    [[nodiscard]] const Row* towards(const std::uint8_t* ip) const noexcept;
+    void set(std::size_t destination, PortId port, RemoteLink link) noexcept {
+        links_[destination * width_ + port].set(link);
+    }
+
+private:
+    RouteTrie v4_, v6_;
+    std::size_t width_;
+    std::vector<Row> links_;
+};
+
+}  // namespace weir

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "weir/balance/remote_quality.h"
+#include "weir/wire/build.h"
+
+namespace weir {
+
+// The frames that neighbouring switches exchange. docs/adverts.md gives their bytes.
+
+/// Which networks lie beyond the sender, and through which of its groups of links.
+struct RoutesAdvert {
+    struct Entry {
+        Prefix to;
+        std::uint16_t group = 0;
+        std::string next_hop;  ///< The name of the switch that the group leads to, if it is known.
+        bool operator==(const Entry&) const = default;
+    };
+    static constexpr std::size_t max_name = 32, entries_per_frame = 24, max_entries = 4096;
+    std::string name;
+    std::uint32_t generation = 0;        ///< Changes whenever the numbering of the groups may.
+    std::uint16_t first = 0, total = 0;  ///< This frame's place in the whole list.
+    std::vector<Entry> entries;
+};
+
+/// How good each of those groups is.
+struct QualityAdvert {
+    static constexpr std::size_t max_groups = 512;
+    std::uint32_t generation = 0;
+    std::uint16_t lifetime_ms = 0;
+    std::vector<RemoteLink> groups;
+};
+
+/// Lets the receiver compare counts. A frame cannot know its own place before it leaves its queue,
+/// so each gives the place of the one before.
+struct CensusAdvert {
+    std::uint32_t sequence = 0;
+    std::uint64_t previous_position = 0;  ///< 0 if unknown.
+    std::uint64_t checked = 0, lost = 0;  ///< What the sender has found in the other direction.
+    bool named = false;
+};
+
+using Advert = std::variant<RoutesAdvert, QualityAdvert, CensusAdvert>;
+
+Frame write_advert(const Advert& advert, const MacAddress& source);
+/// Empty if the frame is malformed, or of another version or an unknown kind.
+std::optional<Advert> read_advert(std::span<const std::uint8_t> frame);
+
+}  // namespace weir

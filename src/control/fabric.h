@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "global_balance.h"
+#include "loss_monitor.h"
+#include "path_weights.h"
+
+namespace weir {
+
+/// Runs whichever of the protocols between neighbouring switches the settings turn on. It ticks
+/// often while packets flow, and dozes when they stop, so idle time stays free.
+class Fabric {
+public:
+    Fabric(const SwitchSettings& settings, Dataplane& dataplane, const NeighborCache& neighbors,
+           std::function<void(Event)> record);
+
+    /// Follows every Dataplane::publish().
+    void handle_tables(Nanos now);
+    void handle_advert(const Notice& notice, std::span<const std::uint8_t> frame, Nanos now);
+    /// Returns false if the frame is no probe.
+    bool handle_probe(const HostFrame& frame, Nanos arrived, Nanos now);
+    void handle_activity(Nanos now) { next_tick_ = std::min(next_tick_, now + period_); }
+    /// Returns whether the set of avoided links has changed.
+    bool poll(Nanos now);
+    [[nodiscard]] Nanos next_deadline() const { return next_tick_; }
+
+    [[nodiscard]] bool avoids(InterfaceId interface) const {
+        return interface < context_.links.size() && context_.links[interface].avoided;
+    }
+    void describe(Snapshot& snapshot) const;
+    void clear_counters(Nanos now);
+
+private:
+    void find_ports();
+    void tick(Nanos now);
+
+    FabricContext context_;
+    std::optional<GlobalBalance> global_;
+    std::optional<LossMonitor> loss_;
+    std::optional<PathWeights> weights_;
+    Nanos period_{};  ///< Of ticks while packets flow.
+    Nanos next_tick_ = never;
+    std::uint64_t forwarded_ = 0;
+    int idle_ticks_ = 0;
+    bool avoided_changed_ = false;  ///< By turning loss detection off.
+};
+
+}  // namespace weir

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "advert.h"
+#include "neighbor_cache.h"
+#include "weir/dataplane/dataplane.h"
+
+namespace weir {
+
+/// What the protocols between neighbouring switches share. They all run on the control thread.
+struct FabricContext {
+    /// Adverts and probes pass data, or a congested link could not say that it is.
+    static constexpr std::uint8_t priority = 7;
+
+    const SwitchSettings& settings;
+    Dataplane& dataplane;
+    const NeighborCache& neighbors;
+    std::function<void(Event)> record;
+
+    /// Routed ports that lead to a next hop. Any other is a host's, and is neither told nor heard.
+    std::vector<PortId> ports;
+    std::vector<std::optional<IpAddress>> peers;  ///< By port: that next hop.
+    std::vector<FabricLink> links;                ///< By port, without `remote`.
+    Health health;                                ///< As of the latest tick.
+
+    /// Returns the line time that it takes.
+    Bytes send(PortId port, const Advert& advert);
+};
+
+}  // namespace weir

@@ -1,0 +1,168 @@
+#include "path_weights.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+/// An ICMP echo's body: "weir", then three TLVs of a type byte, a length byte and a value. Any IP
+/// host returns it unchanged, which still gives the delay.
+constexpr std::array<std::uint8_t, 32> probe_pattern{
+    0,   0,   0,    0,   0, 0, 0, 0,        // The echo header.
+    'w', 'e', 'i',  'r',                    //
+    1,   8,   0,    0,   0, 0, 0, 0, 0, 0,  // The sender's time.
+    2,   1,   0xff,                         // The answerer's least weight on its other links.
+    3,   5,   0,    0,   0, 0, 0};          // How long the answerer held it, in nanoseconds.
+constexpr std::size_t probe_magic_at = 8, probe_time_at = 14, probe_weight_at = 24,
+                      probe_held_at = 28;
+/// Probes get one part in so many of a link, and stay well within a neighbour's policer.
+constexpr std::int64_t probe_share = 4000;
+constexpr Nanos least_probe_spacing = 500us;
+constexpr int probes_to_stale = 8;
+
+bool is_probe(std::span<const std::uint8_t> message) {
+    return message.size() == probe_pattern.size() &&
+           std::equal(&probe_pattern[probe_magic_at], &probe_pattern[probe_time_at],
+                      &message[probe_magic_at]);
+}
+
+}  // namespace
+
+void PathWeights::handle_tables(Nanos now) {
+    for (const PortId port : fabric_.ports) {
+        Path& path = paths_[port];
+        const bool up = fabric_.dataplane.tables().is_up(port);
+        if (up && !path.up) path.held_until = now + fabric_.settings.balance.weighted.hold_down;
+        path.up = up;
+        if (!up) path.weight = 0;
+    }
+    publish();
+}
+
+bool PathWeights::is_strained(PortId port, Nanos least_delay) const {
+    const WeightedSettings& settings = fabric_.settings.balance.weighted;
+    const PortHealth& health = fabric_.health.ports[port];
+    const Nanos delay = fabric_.links[port].probe_delay.value_or(least_delay);
+    return 1 - health.quality.load < settings.least_spare ||
+           health.distress > paths_[port].distress || delay - least_delay > settings.extra_delay;
+}
+
+void PathWeights::tick(Nanos now) {
+    log_moves();
+    if (now < due_) return;
+    due_ = now + fabric_.settings.balance.weighted.interval;
+    Nanos least_delay = never;
+    for (const PortId port : fabric_.ports)
+        least_delay = std::min(least_delay, fabric_.links[port].probe_delay.value_or(never));
+    for (const PortId port : fabric_.ports) {
+        Path& path = paths_[port];
+        if (path.up && now >= path.held_until) {
+            path.weight =
+                std::clamp(path.weight + (is_strained(port, least_delay) ? -1 : 1), 1, full_weight);
+        }
+        path.distress = fabric_.health.ports[port].distress;
+        if (path.up && now >= path.probe_due) probe(port, now);
+    }
+    publish();
+}
+
+bool PathWeights::is_settled() const {
+    return std::all_of(fabric_.ports.begin(), fabric_.ports.end(), [this](PortId port) {
+        return !paths_[port].up ||
+               (paths_[port].weight == full_weight &&
+                fabric_.links[port].remote_weight.value_or(full_weight) == full_weight);
+    });
+}
+
+void PathWeights::publish() {
+    std::vector<std::uint8_t> weights(paths_.size(), full_weight);
+    for (const PortId port : fabric_.ports) {
+        FabricLink& link = fabric_.links[port];
+        link.weight = std::min(paths_[port].weight, link.remote_weight.value_or(full_weight));
+        weights[port] = static_cast<std::uint8_t>(*link.weight);
+    }
+    fabric_.dataplane.set_weights(weights);
+}
+
+void PathWeights::probe(PortId port, Nanos now) {
+    Path& path = paths_[port];
+    const Link& link = fabric_.settings.ports[port].link;
+    const Nanos spacing = std::max({fabric_.settings.balance.weighted.interval, least_probe_spacing,
+                                    time_of(link.wire_size(min_frame) * probe_share, link.speed)});
+    path.probe_due = now + spacing;
+    if (now - path.heard_at > probes_to_stale * spacing) {
+        fabric_.links[port].remote_weight.reset();
+        fabric_.links[port].probe_delay.reset();
+    }
+    const IpAddress peer = fabric_.peers[port].value_or(IpAddress{});
+    const Interface& interface = *fabric_.dataplane.tables().interfaces().find(port);
+    const IpAddress* own = interface.source_for(peer);
+    const auto neighbor = fabric_.neighbors.entries().find({port, peer});
+    if (own == nullptr || neighbor == fabric_.neighbors.entries().end()) return;
+    const std::optional<MacAddress> mac = neighbor->second.mac;
+    if (!mac) return;
+
+    auto message = probe_pattern;
+    message[0] = peer.is_v6 ? 128 : 8;
+    store_be64(&message[probe_time_at], static_cast<std::uint64_t>(now.count()));
+    const std::uint8_t protocol = peer.is_v6 ? ip_protocol::icmpv6 : ip_protocol::icmp;
+    fabric_.dataplane.send(port, ip_frame({*mac, interface.mac, {}, *own, peer}, protocol, message),
+                           FabricContext::priority);
+}
+
+bool PathWeights::handle_probe(const HostFrame& frame, Nanos arrived, Nanos now) {
+    const std::span<const std::uint8_t> message = frame.icmp_message();
+    if (!is_probe(message) || !fabric_.peers[frame.port]) return false;
+    const bool is_v6 = frame.headers.is_v6();
+    const std::uint8_t request = is_v6 ? 128 : 8, reply = is_v6 ? 129 : 0;
+    if (message[0] == reply) {
+        FabricLink& link = fabric_.links[frame.port];
+        const Nanos sent{static_cast<std::int64_t>(load_be64(&message[probe_time_at]))};
+        if (sent < Nanos{} || sent > arrived) return true;
+        link.probe_delay =
+            std::max(arrived - sent - Nanos{load_be32(&message[probe_held_at])}, Nanos{});
+        link.remote_weight.reset();
+        if (message[probe_weight_at] <= full_weight) link.remote_weight = message[probe_weight_at];
+        paths_[frame.port].heard_at = now;
+    } else if (message[0] == request) {
+        int least = full_weight;
+        for (const PortId port : fabric_.ports) {
+            // Never 0: one dead link here says nothing of the destinations behind the others.
+            if (port != frame.port) least = std::min(least, std::max(paths_[port].weight, 1));
+        }
+        Frame answer{message.begin(), message.end()};
+        answer[0] = reply;
+        answer[probe_weight_at] = static_cast<std::uint8_t>(least);
+        store_be32(&answer[probe_held_at],
+                   static_cast<std::uint32_t>(std::clamp<Nanos>(now - arrived, {}, 4s).count()));
+        fabric_.dataplane.send(
+            frame.port,
+            ip_frame(frame.answer_from(destination_of(frame.l3())), frame.headers.protocol, answer),
+            FabricContext::priority);
+    }
+    return true;
+}
+
+void PathWeights::log_moves() {
+    const auto name_of = [this](PortId port) {
+        return port < paths_.size() ? fabric_.settings.ports[port].name : "a VLAN";
+    };
+    for (const FlowMove& move : fabric_.health.moves) {
+        if (move.from < paths_.size()) ++fabric_.links[move.from].flows_moved;
+        fabric_.record(
+            {move.time, "flow_moved", Severity::info,
+             move.from < paths_.size() ? move.from : no_port, -1,
+             fmt::format("moved {} port {} to {} port {} (protocol {}) from {} (weight {}) to {} "
+                         "(weight {}): {}",
+                         to_string(move.source), move.source_port, to_string(move.destination),
+                         move.destination_port, move.protocol, name_of(move.from), move.from_weight,
+                         name_of(move.to), move.to_weight,
+                         move.reason == FlowMove::Reason::elephant
+                             ? "it is an elephant"
+                             : "it keeps meeting microbursts")});
+    }
+}
+
+}  // namespace weir
