@@ -20,11 +20,15 @@ SPEED = "800G"  # More than one core can copy, so pacing runs but never holds a 
 def run(weir: Path, trial: Trial) -> None:
     """With the default `roce` preset, and two next hops on each route so that flowlets form."""
     next_hops = ["198.18.1.2", "198.18.1.3"]
-    link = {"speed": SPEED, "mtu": trial.load.mtu}
+
+    def port(name: str, device: str, address: str) -> dict[str, object]:
+        return {"name": name, "device": device, "address": address, "speed": SPEED,
+                "mtu": trial.load.mtu}
+
     switch = {
         "mac": ROUTER_MAC,
-        "ports": [{"name": "source", "device": trial.source, "address": "198.18.0.1/24", **link},
-                  {"name": "sink", "device": trial.sink, "address": "198.18.1.1/24", **link}],
+        "ports": [port("source", trial.source, "198.18.0.1/24"),
+                  port("sink", trial.sink, "198.18.1.1/24")],
         "neighbors": [{"ip": ip, "mac": NEXT_HOP_MAC} for ip in next_hops],
         "routes": [{"to": prefix, "via": next_hops} for prefix in ROUTES],
         "balance": {"mode": "flowlet"},
