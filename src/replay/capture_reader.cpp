@@ -86,7 +86,8 @@ bool CaptureReader::next() {
     std::uint32_t length = std::min(std::max(header->len, header->caplen), longest_frame);
     length -= std::min(length, fcs_size_);
     if (header->caplen < length) ++snapped_;
-    frame_ = link_->to_ethernet({{data, std::min(header->caplen, length)}, length});
+    frame_ = {{data, std::min(header->caplen, length)}, length};
+    link_->make_ethernet(frame_);
     return true;
 }
 

@@ -99,24 +99,19 @@ void Engine::transmit(PortId port) {
     if (!offer.empty()) {
         const Link& link = setup_.config.settings.ports[port].link;
         WireClock& wire = egress_wires_[port];
-        // The offer is the core's own, and is gone once it hears what was sent.
-        std::array<Packet, max_burst> sent;
-        std::size_t count = 0;
         for (const Packet& packet : offer) {
             const Nanos start = std::max(now_, wire.free_at());
             wire.occupy(link.wire_size(packet.length), now_);
             if (output_ != nullptr) output_->write(port, packet, epoch_ + start);
-            if (const auto pfc =
-                    packet.has(Packet::pfc) ? read_pfc(packet.bytes()) : std::nullopt) {
-                peers_[port].hear(*pfc, wire.free_at());
-                watch_peer(port);
-            }
-            sent[count++] = packet;
+            if (!packet.has(Packet::pfc)) continue;
+            peers_[port].hear(read_pfc(packet.bytes()).value_or(PfcFrame{}), wire.free_at());
+            watch_peer(port);
         }
-        worker_.handle_sent(port, count, now_);
-        pool_.release({sent.data(), count});
+        // As with a NIC, the buffers are the driver's before the core hears that they were taken.
+        pool_.release(offer);
+        worker_.handle_sent(port, offer.size(), now_);
     }
-    port_timers_[port_transmits].set(port, worker_.port_deadline(port));
+    watch_port(port);
     watch_switch();
 }
 
@@ -136,10 +131,14 @@ void Engine::watch_peer(PortId port) {
     port_timers_[frame_arrives].set(port, peers_[port].next_arrival());
 }
 
+void Engine::watch_port(PortId port) {
+    port_timers_[port_transmits].set(port, std::max(worker_.port_deadline(port), now_));
+}
+
 void Engine::watch_switch() {
     for (PortId port = worker_.take_woken_port(); port != no_port;
          port = worker_.take_woken_port()) {
-        port_timers_[port_transmits].set(port, worker_.port_deadline(port));
+        watch_port(port);
     }
     slow_path_due_ =
         worker_.needs_control() ? now_ : std::min(slow_path_due_, worker_.step_deadline());

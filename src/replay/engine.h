@@ -39,6 +39,7 @@ private:
     void run_first_port_timer();
 
     void watch_peer(PortId port);
+    void watch_port(PortId port);
     void watch_switch();
     [[nodiscard]] Progress progress_so_far() const;
 

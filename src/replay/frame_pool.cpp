@@ -1,58 +1,64 @@
 #include "frame_pool.h"
 
 #include <algorithm>
+#include <bit>
 #include <new>
-
-#include "weir/base/error.h"
 
 namespace weir::replay {
 
-FramePool::Slot* FramePool::cut_slot(std::size_t size_class) noexcept {
-    const std::size_t size = size_class * granule;
-    if (slab_used_ + size > slab_size) {
-        try {
-            slabs_.emplace_back(slab_size);
-        } catch (const std::bad_alloc&) {
-            return nullptr;
+bool FramePool::add_slot(std::size_t granules) noexcept {
+    SizeClass& size = classes_[granules];
+    try {
+        if (slab_used_ + granules > granules_in_slab) {
+            slabs_.emplace_back(granules_in_slab);
+            slab_used_ = 0;
         }
-        slab_used_ = 0;
+        size.free.reserve(std::bit_ceil(size.slots + 1));
+    } catch (const std::bad_alloc&) {
+        return false;
     }
-    void* place = slabs_.back().data() + slab_used_;
-    slab_used_ += size;
-    return new (place) Slot{.size_class = static_cast<std::uint32_t>(size_class)};
+    size.free.push_back(reinterpret_cast<std::uint8_t*>(slabs_.back().data() + slab_used_));
+    slab_used_ += granules;
+    ++size.slots;
+    return true;
 }
 
-Packet FramePool::try_hold(const Frame& frame) noexcept {
-    const std::size_t size_class = (sizeof(Slot) + frame.bytes.size() + slack - 1) / granule + 1;
-    if (size_class >= size_classes) return {};
-    Slot* slot = free_[size_class] != nullptr ? free_[size_class] : cut_slot(size_class);
-    if (slot == nullptr) return {};
-    free_[size_class] = slot->next_free;
+bool FramePool::hold(const Frame& frame, Packet& packet) noexcept {
+    const std::size_t granules =
+        (packet_headroom + frame.bytes.size() + slack) / sizeof(Granule) + 1;
+    if (granules >= classes_.size()) return false;
+    std::vector<std::uint8_t*>& free = classes_[granules].free;
+    if (free.empty() && !add_slot(granules)) return false;
+    std::uint8_t* slot = free.back();
+    free.pop_back();
     ++held_;
-    auto* data = reinterpret_cast<std::uint8_t*>(slot + 1);
-    std::copy(frame.bytes.begin(), frame.bytes.end(), data);
-    return {data, slot, frame.length, static_cast<std::uint16_t>(frame.bytes.size())};
-}
-
-Packet FramePool::hold(const Frame& frame) {
-    const Packet packet = try_hold(frame);
-    if (packet.data == nullptr) throw RunError{"out of memory; lower qos.buffer"};
-    return packet;
+    std::copy(frame.bytes.begin(), frame.bytes.end(), slot + packet_headroom);
+    packet.data = slot + packet_headroom;
+    packet.handle = slot + granules;
+    packet.length = frame.length;
+    packet.captured = static_cast<std::uint16_t>(frame.bytes.size());
+    return true;
 }
 
 Packet FramePool::make(std::span<const std::uint8_t> frame) noexcept {
-    return try_hold({frame, static_cast<std::uint32_t>(frame.size())});
+    Packet made{};
+    hold({frame, static_cast<std::uint32_t>(frame.size())}, made);
+    return made;
 }
 
 Packet FramePool::copy(const Packet& packet) noexcept {
-    return try_hold({packet.bytes(), packet.length});
+    Packet made{};
+    hold({packet.bytes(), packet.length}, made);
+    return made;
 }
 
 void FramePool::release(std::span<const Packet> packets) noexcept {
     for (const Packet& packet : packets) {
-        auto* slot = static_cast<Slot*>(packet.handle);
-        slot->next_free = free_[slot->size_class];
-        free_[slot->size_class] = slot;
+        const std::size_t granules =
+            reinterpret_cast<std::uintptr_t>(packet.handle) % sizeof(Granule);
+        std::uint8_t* slot = static_cast<std::uint8_t*>(packet.handle) - granules;
+        __builtin_prefetch(slot, 1);
+        classes_[granules].free.push_back(slot);
     }
     held_ -= packets.size();
 }

@@ -18,8 +18,9 @@ public:
     FramePool& operator=(const FramePool&) = delete;
     ~FramePool() override = default;
 
-    /// Throws RunError when memory runs out.
-    Packet hold(const Frame& frame);
+    /// Sets the driver's members of `packet`, in place since copying it just afterwards would
+    /// stall the CPU. False if memory has run out.
+    bool hold(const Frame& frame, Packet& packet) noexcept;
     [[nodiscard]] bool is_idle() const { return held_ == 0; }
 
     Packet make(std::span<const std::uint8_t> frame) noexcept override;
@@ -27,24 +28,25 @@ public:
     void release(std::span<const Packet> packets) noexcept override;
 
 private:
-    /// The frame follows it, so its last bytes are the headroom for a VLAN tag.
-    struct Slot {
-        Slot* next_free;
-        std::uint32_t size_class;
-        std::array<std::uint8_t, packet_headroom> headroom;
+    /// A slot is a run of these. A packet's handle points as many bytes into its slot as the slot
+    /// has granules, so that freeing it need not wait for memory that has long left the cache.
+    struct alignas(128) Granule {
+        std::array<std::uint8_t, 128> bytes;
     };
-    /// Slots come in multiples of this, and are cut from slabs.
-    static constexpr std::size_t granule = 128, slab_size = 1 << 20;
+    static constexpr std::size_t granules_in_slab = 8192;
     /// The core may read a word that begins in a frame's last bytes.
     static constexpr std::size_t slack = 16;
-    static constexpr std::size_t size_classes = (sizeof(Slot) + max_frame + slack) / granule + 3;
 
-    Packet try_hold(const Frame& frame) noexcept;
-    Slot* cut_slot(std::size_t size_class) noexcept;
+    struct SizeClass {
+        std::vector<std::uint8_t*> free;  ///< With room for all its slots.
+        std::size_t slots = 0;
+    };
 
-    std::array<Slot*, size_classes> free_{};
-    std::vector<std::vector<std::uint8_t>> slabs_;
-    std::size_t slab_used_ = slab_size;
+    bool add_slot(std::size_t granules) noexcept;
+
+    std::array<SizeClass, sizeof(Granule)> classes_;  ///< By the granules in a slot.
+    std::vector<std::vector<Granule>> slabs_;
+    std::size_t slab_used_ = granules_in_slab;
     std::size_t held_ = 0;
 };
 

@@ -37,17 +37,17 @@ std::optional<LinkLayer> LinkLayer::of(int link_type) {
     }
 }
 
-Frame LinkLayer::to_ethernet(Frame packet) noexcept {
+void LinkLayer::make_ethernet(Frame& packet) noexcept {
     const std::uint8_t* data = packet.bytes.data();
-    // Linux's loopback interface writes Ethernet headers with both addresses zero.
-    if (is_ethernet_ && (packet.bytes.size() < ethernet_size || load<std::uint64_t>(data) != 0 ||
-                         load<std::uint32_t>(data + 8) != 0)) {
-        return {packet.bytes.first(std::min<std::size_t>(packet.bytes.size(), max_frame)),
-                packet.length};
+    if (packet.bytes.size() < layout_.size) {
+        // Without its header it is counted as malformed.
+        packet.bytes = packet.bytes.first(0);
+    } else if (!is_ethernet_ || (load<std::uint64_t>(data) | load<std::uint32_t>(data + 8)) == 0) {
+        // Linux's loopback interface writes Ethernet headers with both addresses zero.
+        packet = rebuild(packet);
+    } else if (packet.bytes.size() > max_frame) {
+        packet.bytes = packet.bytes.first(max_frame);
     }
-    // With no bytes, it is counted as malformed.
-    if (packet.bytes.size() < layout_.size) return {packet.bytes.first(0), packet.length};
-    return rebuild(packet);
 }
 
 Frame LinkLayer::rebuild(Frame packet) noexcept {

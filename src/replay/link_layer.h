@@ -16,8 +16,8 @@ public:
     /// Empty if weir cannot find Ethernet or IP in that link type.
     static std::optional<LinkLayer> of(int link_type);
 
-    /// The result may lie in this object, until the next call.
-    Frame to_ethernet(Frame packet) noexcept;
+    /// Afterwards its bytes may lie in this object, until the next call.
+    void make_ethernet(Frame& packet) noexcept;
     [[nodiscard]] std::uint64_t frames_given_macs() const { return given_macs_; }
 
 private:

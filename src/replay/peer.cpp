@@ -84,7 +84,9 @@ void Peer::send(Nanos now) {
 void Peer::launch(const Frame& frame, std::size_t traffic_class, Nanos now) {
     wire_.occupy(link_.wire_size(frame.length), now);
     const Nanos due = wire_.free_at() + link_.delay + link_.reaction;
-    cable_.push_back({due, pool_->hold(frame)});
+    InFlight& sent = cable_.emplace_back();
+    sent.due = due;
+    if (!pool_->hold(frame, sent.packet)) throw RunError{"out of memory; lower qos.buffer"};
     if (traffic_class != control_class) return;
     if (const auto pfc = read_pfc(frame.bytes)) {
         set_pause_timers(pausing_until_, *pfc, due, link_.speed);

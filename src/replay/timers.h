@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "weir/base/units.h"
@@ -9,33 +11,39 @@
 namespace weir::replay {
 
 /// A fixed set of timers, all `never` at first, that knows its earliest. Of two that are due
-/// together, the lower index comes first.
+/// together, the lower index comes first. No time is negative.
 class Timers {
 public:
-    explicit Timers(std::size_t count) : leaves_{std::bit_ceil(count)}, tree_(2 * leaves_) {
-        for (std::size_t index = 0; index < leaves_; ++index) tree_[leaves_ + index].index = index;
+    explicit Timers(std::size_t count)
+        : leaves_{std::bit_ceil(count)}, dues_(2 * leaves_, never), winners_(2 * leaves_) {
+        for (std::size_t index = 0; index < leaves_; ++index) winners_[leaves_ + index] = index;
     }
 
     void set(std::size_t index, Nanos due) noexcept {
         std::size_t node = leaves_ + index;
-        if (tree_[node].due == due) return;
-        tree_[node].due = due;
-        for (; node > 1; node /= 2) {
-            const std::size_t left = node & ~std::size_t{1};
-            tree_[node / 2] = tree_[left + (tree_[left + 1].due < tree_[left].due ? 1 : 0)];
+        if (dues_[node] == due) return;
+        dues_[node] = due;
+        // The winner is carried up in registers, and picked by masks: the outcomes are a coin toss.
+        auto time = static_cast<std::uint64_t>(due.count());
+        while (node > 1) {
+            const auto rival = static_cast<std::uint64_t>(dues_[node ^ 1].count());
+            const std::uint64_t loses = rival < time + (node & 1) ? ~std::uint64_t{0} : 0;
+            index ^= (index ^ winners_[node ^ 1]) & loses;
+            time = std::min(time, rival);
+            node /= 2;
+            dues_[node] = Nanos{time};
+            winners_[node] = index;
         }
     }
 
-    [[nodiscard]] Nanos first_due() const noexcept { return tree_[1].due; }
-    [[nodiscard]] std::size_t first() const noexcept { return tree_[1].index; }
+    [[nodiscard]] Nanos first_due() const noexcept { return dues_[1]; }
+    [[nodiscard]] std::size_t first() const noexcept { return winners_[1]; }
 
 private:
-    struct Entry {
-        Nanos due = never;
-        std::size_t index = 0;
-    };
+    // A tournament: node N holds the winner of 2N and 2N + 1.
     std::size_t leaves_;
-    std::vector<Entry> tree_;  ///< A tournament: node N holds the winner of 2N and 2N + 1.
+    std::vector<Nanos> dues_;
+    std::vector<std::size_t> winners_;
 };
 
 }  // namespace weir::replay

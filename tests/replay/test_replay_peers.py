@@ -126,12 +126,12 @@ def test_a_peer_obeys_after_the_cable_s_round_trip(bench):
 
 
 @pytest.mark.parametrize("size", [64, 65, 4158, 9216])
-def test_auto_headroom_covers_the_slowest_peer_and_a_third_of_it_does_not(bench, size):
+def test_auto_headroom_covers_the_slowest_peer_and_half_of_it_does_not(bench, size):
     frames = {0: [(0, pfc(0, 0xffff))], 1: stream(1, 400_000 // size, size)}
     overrides = (*SMALL_THRESHOLDS, "ports.p1.cable=300m")
     flags = ["--peer-response", "max"]
     assert bench.replay(frames, *overrides, flags=flags)["totals"]["dropped"] == 0
-    short = bench.replay(frames, *overrides, "qos.queues.3.pfc.headroom=27KB", flags=flags)
+    short = bench.replay(frames, *overrides, "qos.queues.3.pfc.headroom=40662", flags=flags)
     assert 0 < short["drops"]["headroom"] == short["totals"]["lossless_dropped"]
 
 
