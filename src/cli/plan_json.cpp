@@ -44,10 +44,18 @@ PlanJson queue_plan_json(const PortSettings& port, std::size_t priority, Room he
     json["limit_bytes"] = buffer.limit ? PlanJson(buffer.limit->count) : PlanJson();
     json["pfc"] = nullptr;
     json["ecn"] = nullptr;
+    json["afd"] = nullptr;
     if (buffer.pfc) {
         json["pfc"] = {{"xoff_bytes", buffer.pfc->xoff.count},
                        {"xon_bytes", buffer.pfc->xon.count},
                        {"headroom_bytes", headroom.bytes}};
+    }
+    if (const auto& afd = queue.afd) {
+        json["afd"] = {{"depth_bytes", afd->depth.count},
+                       {"elephant_bytes", afd->elephant.count},
+                       {"idle_ns", afd->idle.count()},
+                       {"period_ns", afd->period.count()},
+                       {"drop", afd->drop}};
     }
     if (const auto& wred = queue.wred) {
         json["ecn"] = {{"min_bytes", wred->min.count},

@@ -38,7 +38,9 @@ std::string mapped_to(std::size_t priority, std::span<const std::uint8_t> table)
     return list;
 }
 
-std::string ecn_cell(const std::optional<WredSettings>& wred) {
+std::string ecn_cell(const QueueSettings& queue) {
+    if (queue.afd) return "AFD at " + to_string(queue.afd->depth);
+    const auto& wred = queue.wred;
     if (!wred) return "off";
     return fmt::format("{} to {}, {:.3g}%", to_string(wred->min), to_string(wred->max),
                        wred->probability * 100);
@@ -58,7 +60,7 @@ std::string queue_table(const PortSettings& port, const BufferPlan& plan, std::s
         const Bytes headroom{plan.ports[id][priority].headroom.bytes};
         table.add({std::to_string(priority), traffic.empty() ? "-" : traffic,
                    buffer.pfc ? "lossless" : "lossy",
-                   queue.strict ? "strict" : std::to_string(queue.weight), ecn_cell(queue.wred),
+                   queue.strict ? "strict" : std::to_string(queue.weight), ecn_cell(queue),
                    buffer.pfc ? to_string(buffer.pfc->xoff) : "-",
                    buffer.pfc ? to_string(buffer.pfc->xon) : "-",
                    buffer.pfc ? to_string(headroom) : "-",

@@ -43,14 +43,11 @@ std::vector<Pin> read_pins(const Node& node, const SwitchSettings& settings) {
 
 std::optional<BalanceSettings::Mode> read_mode(const Node& mode) {
     using enum BalanceSettings::Mode;
-    if (mode.is("weighted")) {
-        mode.error(
-            "this version of weir has no weighted mode; use hash, and give each next hop "
-            "a weight");
-        return std::nullopt;
-    }
-    return mode.choice<BalanceSettings::Mode>(
-        {{"hash", hash}, {"flowlet", flowlet}, {"packet", packet}, {"pinned", pinned}});
+    return mode.choice<BalanceSettings::Mode>({{"hash", hash},
+                                               {"flowlet", flowlet},
+                                               {"packet", packet},
+                                               {"pinned", pinned},
+                                               {"weighted", weighted}});
 }
 
 }  // namespace
@@ -68,7 +65,6 @@ BalanceSettings read_balance(const Node& balance, const SwitchSettings& settings
     }
     read.hash = read_hash(balance["hash"]);
     read.pins = read_pins(balance["pins"], settings);
-    refuse_if_on(balance["global"]);
     return read;
 }
 

@@ -4,6 +4,7 @@ config_dep = declare_dependency(
     'balance.cpp',
     'buffer_review.cpp',
     'document.cpp',
+    'fabric.cpp',
     'live.cpp',
     'node.cpp',
     'operations.cpp',

@@ -31,6 +31,15 @@ WredSettings preset_wred(const Link& link) {
         .min = scaled(150'000, 2, link), .max = scaled(3'000'000, 12, link), .probability = 0.07};
 }
 
+AfdSettings preset_afd(const Link& link) {
+    const AfdSettings usual;
+    // A period must span several frames, or no rate can be measured in it.
+    const Nanos period = std::max(usual.period, time_of(link.largest_frame() * 8, link.speed));
+    return {.depth = scaled(usual.depth.count, 4, link),
+            .idle = period * (usual.idle / usual.period),
+            .period = period};
+}
+
 void apply_none_preset(PortSettings& port) {
     port.classifier = {};
     port.egress = {};

@@ -12,6 +12,7 @@ namespace weir::config {
 // What a preset gives a queue on `link`; also the start of a queue that the user makes lossless.
 PfcSettings preset_pfc(const Link& link);
 WredSettings preset_wred(const Link& link);
+AfdSettings preset_afd(const Link& link);
 /// The xon that suits `xoff`.
 Bytes xon_below(Bytes xoff, const Link& link);
 inline constexpr double lossless_alpha = 1, lossy_alpha = 0.5;
@@ -37,6 +38,11 @@ struct QueueLayer {
         std::optional<bool> drop;
         std::optional<Node> max_at;
     };
+    struct Afd {
+        std::optional<Bytes> depth, elephant;
+        std::optional<Nanos> idle, period;
+        std::optional<bool> drop;
+    };
     std::optional<Node> at;
     std::optional<int> weight;
     std::optional<bool> strict;
@@ -45,6 +51,7 @@ struct QueueLayer {
     Feature<std::optional<Bytes>> limit;
     Feature<Pfc> pfc;
     Feature<Ecn> ecn;
+    Feature<Afd> afd;
 };
 
 /// One `qos:` map, the switch's or a port's, read once and then laid over any number of ports.

@@ -44,6 +44,17 @@ void lay_ecn(const QueueLayer::Ecn& keys, const Link& link, QueueSettings& queue
     wred.weight = keys.weight.value_or(wred.weight);
     wred.drop = keys.drop.value_or(wred.drop);
     queue.wred = wred;
+    queue.afd.reset();
+}
+
+void lay_afd(const QueueLayer::Afd& keys, const Link& link, QueueSettings& queue) {
+    const AfdSettings before = queue.afd.value_or(preset_afd(link));
+    queue.afd = {.depth = keys.depth.value_or(before.depth),
+                 .elephant = keys.elephant.value_or(before.elephant),
+                 .idle = keys.idle.value_or(before.idle),
+                 .period = keys.period.value_or(before.period),
+                 .drop = keys.drop.value_or(before.drop)};
+    queue.wred.reset();
 }
 
 void lay_queue(const QueueLayer& layer, const Link& link, QueueSettings& queue,
@@ -53,6 +64,8 @@ void lay_queue(const QueueLayer& layer, const Link& link, QueueSettings& queue,
     queue.strict = layer.strict.value_or(queue.strict && !layer.weight);
     if (layer.ecn.enabled == true) lay_ecn(layer.ecn.keys, link, queue);
     if (layer.ecn.enabled == false) queue.wred.reset();
+    if (layer.afd.enabled == true) lay_afd(layer.afd.keys, link, queue);
+    if (layer.afd.enabled == false) queue.afd.reset();
     if (layer.pfc.enabled == true) lay_pfc(layer.pfc.keys, link, buffer);
     if (layer.pfc.enabled == false) set_lossy(buffer);
     buffer.reserved = layer.reserved.value_or(buffer.reserved);
@@ -62,6 +75,11 @@ void lay_queue(const QueueLayer& layer, const Link& link, QueueSettings& queue,
     if (buffer.pfc && layer.limit.keys) {
         layer.at->warn(fmt::format("{}.limit has no effect on a lossless queue; set pfc.xoff",
                                    layer.at->path()));
+    }
+    if (buffer.pfc && layer.afd.keys.drop == true) {
+        layer.at->warn(fmt::format(
+            "{}.afd.action has no effect on a lossless queue; remove it or set pfc: off",
+            layer.at->path()));
     }
     if (buffer.pfc && layer.ecn.keys.drop == true) {
         layer.at->warn(

@@ -42,13 +42,25 @@ QueueLayer::Ecn read_ecn(const Node& ecn) {
     return keys;
 }
 
+QueueLayer::Afd read_afd(const Node& afd) {
+    return {.depth = afd["depth"].size(Bytes{1}, max_buffer),
+            .elephant = afd["elephant"].size(),
+            .idle = afd["idle"].time(1us, 1h),
+            .period = afd["period"].time(1us, 10s),
+            .drop = afd["action"].choice<bool>({{"mark", false}, {"drop", true}})};
+}
+
 QueueLayer read_queue(const Node& queue) {
     QueueLayer layer{.at = queue,
                      .weight = queue["weight"].integer(1, 255),
                      .strict = queue["strict"].boolean(),
                      .reserved = queue["reserved"].size({}, max_buffer),
                      .pfc = read_feature(queue["pfc"], read_pfc),
-                     .ecn = read_feature(queue["ecn"], read_ecn)};
+                     .ecn = read_feature(queue["ecn"], read_ecn),
+                     .afd = read_feature(queue["afd"], read_afd)};
+    if (layer.afd.enabled == true && layer.ecn.enabled == true) {
+        queue["afd"].error(fmt::format("{} has both ecn and afd; keep one", queue.path()));
+    }
     if (const Node alpha = queue["alpha"]) {
         layer.alpha.enabled = true;
         if (!alpha.is_off()) layer.alpha.keys = alpha.number(1.0 / 1024, 1024);

@@ -23,6 +23,10 @@ void read_port(const Node& node, const PortDefaults& defaults, const Environment
 /// `vlans`, `neighbors`, `macs` and `routes`, once the ports are known.
 void read_tables(const Node& root, const PortDefaults& defaults, SwitchSettings& settings);
 BalanceSettings read_balance(const Node& balance, const SwitchSettings& settings);
+/// `match` and the keys that name its lists, `loss_detection`, and the fabric's part of `balance`.
+void read_fabric(const Node& root, SwitchSettings& settings);
+/// A port's `remark`, once the ports are known.
+std::vector<Remark> read_remarks(const Node& node, const SwitchSettings& settings);
 DpdkConfig read_dpdk(const Node& dpdk);
 PortDevice read_device(const Node& port);
 
@@ -32,7 +36,5 @@ std::optional<MacAddress> read_unicast_mac(const Node& node);
 std::optional<VlanId> read_vlan_id(const Node& node);
 /// An interface's addresses, none of them in a network that `settings` already has.
 std::vector<Prefix> read_addresses(const Node& node, const SwitchSettings& settings);
-/// Accepts only `false` for a feature that weir does not have.
-void refuse_if_on(const Node& node);
 
 }  // namespace weir::config

@@ -18,7 +18,7 @@ void read_policy(const Node& node, SwitchSettings& settings) {
     settings.buffer = read_buffer(node["qos"]);
     settings.balance = read_balance(node["balance"], settings);
     settings.fib.mac_age = node["mac_age"].time(1ms).value_or(settings.fib.mac_age);
-    refuse_if_on(node["loss_detection"]);
+    read_fabric(node, settings);
 }
 
 std::vector<Node> port_nodes(const Node& root) {
@@ -53,12 +53,6 @@ void warn_of_idle_pins(const Node& balance, const BalanceSettings& settings) {
 
 }  // namespace
 
-void refuse_if_on(const Node& node) {
-    if (node.boolean() != true) return;
-    node.error(fmt::format("this version of weir does not support {}; set it to false or remove it",
-                           node.path()));
-}
-
 SwitchConfig read_switch(const Document& document, const Environment& environment) {
     document.clear_reports();
     const Node root = document.root();
@@ -78,7 +72,8 @@ SwitchConfig read_switch(const Document& document, const Environment& environmen
     const QosLayer common = read_qos(root["qos"]);
     std::deque<QosLayer> own_layers;
     std::vector<QosLayers> layers;
-    for (const Node& node : port_nodes(root)) {
+    const std::vector<Node> ports = port_nodes(root);
+    for (const Node& node : ports) {
         const std::size_t id = settings.ports.size();
         read_port(node, defaults, environment, config);
         // A port that names a preset starts afresh from it.
@@ -87,6 +82,9 @@ SwitchConfig read_switch(const Document& document, const Environment& environmen
         apply_qos(layers.back(), settings.ports[id]);
         const bool no_pfc = id < environment.ports.size() && environment.ports[id].pfc_unavailable;
         drop_pfc_if_unavailable(node, config.devices[id], no_pfc, settings.ports[id]);
+    }
+    for (std::size_t id = 0; id < ports.size(); ++id) {
+        settings.ports[id].remarks = read_remarks(ports[id]["remark"], settings);
     }
     read_tables(root, defaults, settings);
     read_policy(root, settings);

@@ -30,7 +30,7 @@ Engine::Engine(const Setup& setup, const PeerBehaviour& behaviour, OutputFolder*
       port_timers_{timers_for(setup.config.settings.ports.size())} {
     peers_.reserve(setup.config.settings.ports.size());
     for (const PortSettings& port : setup.config.settings.ports) {
-        peers_.emplace_back(port, behaviour, pool_, store_);
+        peers_.emplace_back(port, setup.config.settings.priority_rules, behaviour, pool_, store_);
         egress_wires_.emplace_back(port.link.speed);
     }
     std::optional<Nanos> earliest;

@@ -20,10 +20,11 @@ std::size_t lowest_bit(unsigned bits) { return static_cast<std::size_t>(std::cou
 
 }  // namespace
 
-Peer::Peer(const PortSettings& port, const PeerBehaviour& behaviour, FramePool& pool,
-           BlockStore& store)
+Peer::Peer(const PortSettings& port, const std::vector<PriorityRule>& rules,
+           const PeerBehaviour& behaviour, FramePool& pool, BlockStore& store)
     : link_{port.link},
       classifier_{port.classifier},
+      rules_{&rules},
       ignores_pfc_{behaviour.ignore_pfc},
       response_{behaviour.slowest ? time_of(peer_response(link_.speed), link_.speed)
                                   : behaviour.response},
@@ -37,7 +38,9 @@ std::size_t Peer::class_of(const Frame& frame) const {
     const Parsed parsed = parse_headers(data, frame.bytes.size(), frame.length, headers);
     if (parsed == Parsed::runt) return 0;
     if (headers.type == ether_type::mac_control && !headers.is_tagged()) return control_class;
-    return priority_of(classifier_, data, headers, headers.is_ip() && parsed != Parsed::bad_ip);
+    const bool has_ip = headers.is_ip() && parsed != Parsed::bad_ip;
+    const std::uint8_t trusted = priority_of(classifier_, data, headers, has_ip);
+    return has_ip ? priority_by_rules(*rules_, data, headers, trusted) : trusted;
 }
 
 void Peer::offer(const Frame& frame, Nanos now) {

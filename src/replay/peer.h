@@ -20,8 +20,9 @@ namespace weir::replay {
 /// Time: `now` never decreases.
 class Peer {
 public:
-    Peer(const PortSettings& port, const PeerBehaviour& behaviour, FramePool& pool,
-         BlockStore& store);
+    /// `rules` must outlive it.
+    Peer(const PortSettings& port, const std::vector<PriorityRule>& rules,
+         const PeerBehaviour& behaviour, FramePool& pool, BlockStore& store);
 
     /// The capture says that `frame` is due.
     void offer(const Frame& frame, Nanos now);
@@ -59,6 +60,7 @@ private:
 
     Link link_;
     Classifier classifier_;
+    const std::vector<PriorityRule>* rules_;
     bool ignores_pfc_;
     Nanos response_;
     FramePool* pool_;

@@ -5,43 +5,16 @@
 #include <algorithm>
 #include <map>
 
+#include "exactly.h"
+#include "weir/report/fabric_yaml.h"
+
 namespace weir::report {
 namespace {
 
 using Settings = std::vector<Setting>;
 
-/// In a unit only if that is exact, so that no change is rounded away.
-std::string exactly(std::int64_t count,
-                    std::initializer_list<std::pair<std::int64_t, const char*>> units) {
-    for (const auto& [size, unit] : units) {
-        if (count % size == 0 && (count != 0 || size == 1)) {
-            return fmt::format("{}{}", count / size, unit);
-        }
-    }
-    return std::to_string(count);
-}
-std::string exactly(Bytes size) {
-    return exactly(size.count, {{1'000'000, "MB"}, {1 << 20, "MiB"}, {1000, "KB"}, {1024, "KiB"}});
-}
-std::string exactly(Nanos span) {
-    return exactly(span.count(),
-                   {{1'000'000'000, "s"}, {1'000'000, "ms"}, {1000, "us"}, {1, "ns"}});
-}
-std::string exactly(Rate rate) {
-    return exactly(rate.bits_per_second,
-                   {{1'000'000'000, "G"}, {1'000'000, "M"}, {1000, "K"}, {1, "bps"}});
-}
-std::string exactly(std::integral auto number) { return std::to_string(number); }
-std::string exactly(double number) { return fmt::format("{:g}", number); }
-
 std::string or_else(const auto& optional, const char* otherwise) {
     return optional ? exactly(*optional) : otherwise;
-}
-
-std::string joined(const auto& items, const auto& text_of) {
-    std::string text;
-    for (const auto& item : items) text += (text.empty() ? "" : ", ") + text_of(item);
-    return text;
 }
 
 std::string addresses_text(const std::vector<Prefix>& addresses) {
@@ -95,6 +68,7 @@ Settings qos_of(const PortSettings& port) {
         list.push_back({key, scheduling_text(port.egress.queues[i], port.buffer[i])});
         list.push_back({key + ".pfc", pfc_text(port.buffer[i].pfc)});
         list.push_back({key + ".ecn", ecn_text(port.egress.queues[i].wred)});
+        list.push_back({key + ".afd", yaml_of(port.egress.queues[i].afd)});
     }
     return list;
 }
@@ -122,6 +96,9 @@ void list_ports(const SwitchSettings& settings, Settings& list) {
     const Settings common = qos_of(settings.ports.front());
     for (const PortSettings& port : settings.ports) {
         list_port(port, list);
+        if (!port.remarks.empty()) {
+            list.push_back({"ports." + port.name + ".remark", yaml_of(port.remarks, settings)});
+        }
         const Settings own = qos_of(port);
         for (std::size_t i = 0; i < own.size(); ++i) {
             if (own[i].value == common[i].value) continue;
@@ -183,6 +160,20 @@ void list_balance(const SwitchSettings& settings, Settings& list) {
     }
 }
 
+void list_fabric(const SwitchSettings& settings, Settings& list) {
+    const BalanceSettings& balance = settings.balance;
+    list.push_back({"balance.global", balance.global ? "true" : "false"});
+    if (balance.movable) list.push_back({"balance.movable", balance.movable->name});
+    list.push_back({"balance.weighted", yaml_of(balance.weighted)});
+    for (const MatchList* match : match_lists_of(settings)) {
+        list.push_back({"match." + match->name, yaml_of(*match)});
+    }
+    if (!settings.priority_rules.empty()) {
+        list.push_back({"qos.classify", yaml_of(settings.priority_rules)});
+    }
+    list.push_back({"loss_detection", yaml_of(settings.loss_detection)});
+}
+
 void list_telemetry(const TelemetrySettings& telemetry, Settings& list) {
     const auto& [flows, bursts, ipfix] = telemetry;
     const bool has_flows = flows.enabled.value_or(false) || ipfix;
@@ -211,6 +202,7 @@ std::vector<Setting> list_settings(const SwitchSettings& settings,
     list.push_back({"qos.mbufs", or_else(settings.buffer.packets, "auto")});
     list_fib(settings, list);
     list_balance(settings, list);
+    list_fabric(settings, list);
     list_telemetry(telemetry, list);
     return list;
 }

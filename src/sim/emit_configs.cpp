@@ -5,6 +5,7 @@
 
 #include "weir/base/error.h"
 #include "weir/config/switch_config.h"
+#include "weir/report/fabric_yaml.h"
 #include "weir/report/output_file.h"
 #include "weir/sim/output.h"
 
@@ -44,7 +45,8 @@ std::string queue_yaml(const QueueSettings& queue, const BufferClass& buffer) {
          ecn ? fmt::format("ecn: {{min: {}, max: {}, probability: {}, weight: {}, drop: {}}}",
                            exact(ecn->min), exact(ecn->max), ecn->probability, ecn->weight,
                            ecn->drop)
-             : "ecn: off"});
+             : "ecn: off",
+         "afd: " + report::yaml_of(queue.afd)});
 }
 
 std::string watchdog_yaml(const std::optional<WatchdogSettings>& watchdog) {
@@ -83,7 +85,8 @@ std::string qos_yaml(const PortSettings& port) {
     return joined(keys);
 }
 
-std::string port_yaml(const PortSettings& port, const std::string& common_qos) {
+std::string port_yaml(const PortSettings& port, const SwitchSettings& settings,
+                      const std::string& common_qos) {
     const Link& link = port.link;
     if (link.delay > longest_cable_delay) {
         throw InputError{fmt::format(
@@ -96,6 +99,7 @@ std::string port_yaml(const PortSettings& port, const std::string& common_qos) {
     if (link.reaction > 0ns) keys.push_back("reaction: " + exact(link.reaction));
     if (link.frame_overhead != Link{}.frame_overhead)
         keys.push_back(fmt::format("frame_overhead: {}", link.frame_overhead));
+    if (!port.remarks.empty()) keys.push_back("remark: " + report::yaml_of(port.remarks, settings));
     if (const std::string qos = qos_yaml(port); qos != common_qos)
         keys.push_back(fmt::format("qos: {{{}}}", qos));
     return fmt::format("  - {{{}}}\n", joined(keys));
@@ -131,6 +135,22 @@ std::string balance_yaml(const SwitchSettings& settings) {
         pins.empty() ? "" : fmt::format("  pins: {{{}}}\n", joined(pins)));
 }
 
+/// Continues the `balance` map.
+std::string fabric_yaml(const SwitchSettings& settings) {
+    const BalanceSettings& balance = settings.balance;
+    std::string text = balance.global ? "  global: true\n" : "";
+    if (balance.movable) text += fmt::format("  movable: \"{}\"\n", balance.movable->name);
+    if (balance.weighted != WeightedSettings{})
+        text += fmt::format("  weighted: {}\n", report::yaml_of(balance.weighted));
+    if (settings.loss_detection)
+        text += fmt::format("loss_detection: {}\n", report::yaml_of(settings.loss_detection));
+    const std::vector<const MatchList*> lists = report::match_lists_of(settings);
+    if (!lists.empty()) text += "match:\n";
+    for (const MatchList* list : lists)
+        text += fmt::format("  \"{}\": {}\n", list->name, report::yaml_of(*list));
+    return text;
+}
+
 std::string switch_yaml(const SwitchSettings& settings) {
     const std::string common_qos = qos_yaml(settings.ports.front());
     std::string text = fmt::format(
@@ -138,7 +158,7 @@ std::string switch_yaml(const SwitchSettings& settings) {
         "work.\n"
         "name: {}\nseed: {}\nports:\n",
         settings.name, settings.seed);
-    for (const PortSettings& port : settings.ports) text += port_yaml(port, common_qos);
+    for (const PortSettings& port : settings.ports) text += port_yaml(port, settings, common_qos);
     text += "neighbors:\n";
     for (const StaticNeighbor& peer : settings.fib.neighbors) {
         text +=
@@ -149,7 +169,10 @@ std::string switch_yaml(const SwitchSettings& settings) {
     Items qos{common_qos};
     if (settings.buffer.size) qos.push_back("buffer: " + exact(*settings.buffer.size));
     if (settings.buffer.packets) qos.push_back(fmt::format("mbufs: {}", *settings.buffer.packets));
-    return text + fmt::format("qos: {{{}}}\n", joined(qos)) + balance_yaml(settings);
+    if (!settings.priority_rules.empty())
+        qos.push_back("classify: " + report::yaml_of(settings.priority_rules));
+    return text + fmt::format("qos: {{{}}}\n", joined(qos)) + balance_yaml(settings) +
+           fabric_yaml(settings);
 }
 
 }  // namespace

@@ -5,7 +5,15 @@ mac: "02:00:00:00:01:00"
 seed: 7
 reaction: 10us
 mac_age: 60s
-loss_detection: false
+loss_detection: {interval: 1ms, threshold: 0.05%, action: avoid}
+match:
+  storage:
+    - source: 10.0.1.0/24
+      destination: 10.9.0.7
+      protocol: tcp
+      source_ports: 1024-65535
+      destination_ports: 2049
+      dscp: [0, 8-15]
 ports:
   - name: eth1
     device: "0000:3b:00.0"
@@ -25,6 +33,7 @@ ports:
     rx_ring: 4096
     tx_ring: 512
     management: [arp, tcp/22]
+    remark: [{from: [eth2], dscp: 26, to: 34}]
     qos:
       preset: none
       trust: pcp
@@ -53,6 +62,7 @@ qos:
   trust: dscp
   dscp: {24: 3, 48: 7}
   pcp: {4: 3}
+  classify: [{match: storage, priority: 1}]
   buffer: 64MiB
   mbufs: 200000
   queues:
@@ -63,6 +73,8 @@ qos:
       alpha: 1/4
       limit: 1MB
       ecn: {min: 100KB, max: 400KB, probability: 20%, weight: 4, drop: true}
+    1:
+      afd: {depth: 100KB, elephant: 2MB, idle: 2ms, period: 50us, action: drop}
     3:
       pfc: {xoff: 4MB, xon: 3900KB, headroom: auto}
   watchdog: {detect: 100ms, restore: 400ms, action: forward}
@@ -71,7 +83,16 @@ balance:
   gap: 64us
   epoch: 32us
   flowlets: 4096
-  global: false
+  global: true
+  movable: storage
+  weighted:
+    interval: 2ms
+    least_spare: 20%
+    extra_delay: 50us
+    hold_down: 5s
+    idle: 2s
+    elephant: {age: 1s, bytes: 10MB, rate: 1G}
+    burst: {depth: 200KB, count: 5}
   hash: {seed: 1, rotate: 5, udf: {offset: 33, bits: 24}}
   pins: {eth1: eth2}
 dpdk: {cores: [2, 3], args: [--no-pci], idle: sleep, memory: 1GiB}

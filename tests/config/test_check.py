@@ -207,7 +207,7 @@ qos:
     (TWO_PORTS + "balance: {mode: flowlets}", 'did you mean "flowlet"?'),
     (TWO_PORTS + "balance: {gap: 15us}", "use 16us to"),
     (TWO_PORTS + "balance: {gap: 64}", "not a time"),
-    (TWO_PORTS + "balance: {global: true}", "does not support"),
+    (TWO_PORTS + "balance: {global: maybe}", "neither true nor false"),
     (TWO_PORTS + "qos: {buffer: 64Mb}", "not a size"),
     (TWO_PORTS + "qos: {buffer: nan}", "not a size"),
     (TWO_PORTS + "qos: {mbufs: 10}", "raise qos.mbufs"),
