@@ -50,7 +50,7 @@ std::size_t Balancer::by_any_mode(const Group& group, std::uint64_t flow, const 
         if (remote_ != nullptr) remote = remote_->towards(packet.data + headers.l3);
     }
     if (settings_->mode == Mode::flowlet) return by_flowlet(group, flow, remote, now);
-    return ranking_.assign(group, Bytes{packet.length}, random_, remote);
+    return ranking_.spray(group, Bytes{packet.length}, random_, remote, now);
 }
 
 std::size_t Balancer::rehash(const Group& group, std::uint64_t hash) noexcept {

@@ -21,6 +21,17 @@ constexpr auto nominal_bytes = static_cast<float>(LinkRanking::nominal_flowlet.c
 /// The cost at which each band ends, best first.
 constexpr std::array<float, LinkRanking::best_band> band_limits{1.15F, 1.5F, 2.5F, 5, 10, 20, 40};
 
+/// One of the hops that cost no more than `ceiling`, at random.
+std::size_t pick_within(std::span<const float> costs, float ceiling, Random& random) {
+    std::array<std::uint8_t, max_next_hops> best;
+    std::uint32_t count = 0;
+    for (std::size_t hop = 0; hop < costs.size(); ++hop) {
+        best[count] = static_cast<std::uint8_t>(hop);
+        count += costs[hop] <= ceiling ? 1 : 0;
+    }
+    return best[random.below(count)];
+}
+
 int band_of(float cost) {
     int band = 0;
     for (const float limit : band_limits) band += cost < limit ? 1 : 0;
@@ -53,12 +64,14 @@ void LinkRanking::configure(std::span<const Rate> speeds, std::span<const PortId
     for (const PortId port : multipath) {
         averages_[port].speed = static_cast<float>(speeds[port].bits_per_second) /
                                 static_cast<float>(top.bits_per_second);
+        ranks_[port].bytes_per_ns = static_cast<float>(speeds[port].bits_per_second) / 8e9F;
         rank(port);
     }
     next_epoch_ = std::min(next_epoch_, now + epoch);
 }
 
 void LinkRanking::start_epoch(Nanos now) noexcept {
+    epoch_start_ = now;
     if (now >= next_survey_) {
         for (std::size_t port = 0; port < ports_.size(); ++port) {
             resample(static_cast<PortId>(port), now);
@@ -73,6 +86,7 @@ void LinkRanking::start_epoch(Nanos now) noexcept {
 float LinkRanking::sample(PortId port, Average& average, Nanos now) const noexcept {
     const EgressPort::Sample seen = ports_[port].sample(now);
     average.paused = seen.paused;
+    average.present_depth = static_cast<float>(seen.depth.count);
     if (now <= average.time) return 1;
     const auto elapsed = static_cast<float>((now - average.time).count());
     const float epochs = elapsed / static_cast<float>(epoch_.count());
@@ -88,6 +102,7 @@ float LinkRanking::sample(PortId port, Average& average, Nanos now) const noexce
 
 void LinkRanking::resample(PortId port, Nanos now) noexcept {
     ranks_[port].assigned = flush_small(ranks_[port].assigned * sample(port, averages_[port], now));
+    ranks_[port].backlog = averages_[port].present_depth;
     rank(port);
 }
 
@@ -130,17 +145,60 @@ std::size_t LinkRanking::assign(const Group& group, Bytes size, Random& random,
     const float ceiling = least >= band_limits.back()
                               ? least
                               : band_limits[static_cast<std::size_t>(best_band - band_of(least))];
-    std::array<std::uint8_t, max_next_hops> best;
-    std::uint32_t count = 0;
-    for (std::uint8_t hop = 0; hop < group.hop_count; ++hop) {
-        best[count] = hop;
-        count += costs[hop] <= ceiling ? 1 : 0;
-    }
-    const std::size_t chosen = best[random.below(count)];
+    const std::size_t chosen = pick_within({costs.data(), group.hop_count}, ceiling, random);
+    add_assigned(group.hops[chosen].port, size);
+    return chosen;
+}
 
-    Rank& link = ranks_[group.hops[chosen].port];
+void LinkRanking::add_assigned(PortId port, Bytes size) noexcept {
+    Rank& link = ranks_[port];
     link.assigned += static_cast<float>(size.count);
     link.cost += static_cast<float>(size.count) * link.cost_per_byte;
+}
+
+std::uint64_t LinkRanking::open_hops(const Group& group,
+                                     const RemoteQuality::Row* remote) const noexcept {
+    std::array<float, max_next_hops> costs;
+    float least = HUGE_VALF, least_beyond = HUGE_VALF;
+    const auto cost_beyond = [&](std::size_t hop) {
+        return cost_with({}, remote[group.hops[hop].port].get());
+    };
+    for (std::size_t hop = 0; hop < group.hop_count; ++hop) {
+        if (!group.is_usable(hop)) continue;
+        costs[hop] = cost_with(ranks_[group.hops[hop].port], remote[group.hops[hop].port].get());
+        least = std::min(least, costs[hop]);
+        least_beyond = std::min(least_beyond, cost_beyond(hop));
+    }
+    std::uint64_t open = group.usable;
+    for (std::size_t hop = 0; hop < group.hop_count; ++hop) {
+        if (group.is_usable(hop) && costs[hop] > least && cost_beyond(hop) > 2 * least_beyond) {
+            open &= ~(std::uint64_t{1} << hop);
+        }
+    }
+    return open;
+}
+
+std::size_t LinkRanking::spray(const Group& group, Bytes size, Random& random,
+                               const RemoteQuality::Row* remote, Nanos now) noexcept {
+    const std::uint64_t open = remote != nullptr ? open_hops(group, remote) : group.usable;
+    const auto elapsed = static_cast<float>((now - epoch_start_).count());
+    const auto bytes = static_cast<float>(size.count);
+    std::array<float, max_next_hops> costs;
+    float least = HUGE_VALF;
+    for (std::size_t hop = 0; hop < group.hop_count; ++hop) {
+        const Rank& link = ranks_[group.hops[hop].port];
+        const float waiting = std::max(link.backlog - elapsed * link.bytes_per_ns, 0.0F);
+        const float cost =
+            link.cost >= paused_cost ? paused_cost : (waiting + bytes) * link.cost_per_byte;
+        costs[hop] = (open >> hop & 1) != 0 ? cost : HUGE_VALF;
+        least = std::min(least, costs[hop]);
+    }
+    const std::size_t chosen =
+        pick_within({costs.data(), group.hop_count}, least * band_limits.front(), random);
+    const PortId port = group.hops[chosen].port;
+    ranks_[port].backlog =
+        std::max(ranks_[port].backlog, elapsed * ranks_[port].bytes_per_ns) + bytes;
+    add_assigned(port, size);
     return chosen;
 }
 

@@ -50,6 +50,10 @@ public:
     /// With `remote`, each link is ranked together with the one after it.
     std::size_t assign(const Group& group, Bytes size, Random& random,
                        const RemoteQuality::Row* remote = nullptr) noexcept;
+    /// For one sprayed packet: the usable hop that would send it soonest at its spare rate. It goes
+    /// by the present backlog, since a packet-by-packet choice that follows an average herds.
+    std::size_t spray(const Group& group, Bytes size, Random& random,
+                      const RemoteQuality::Row* remote, Nanos now) noexcept;
     [[nodiscard]] Bytes averaged_depth(PortId port) const noexcept {
         return Bytes{port < averages_.size() ? static_cast<std::int64_t>(averages_[port].depth)
                                              : 0};
@@ -65,6 +69,7 @@ private:
         Nanos time{}, busy{};  ///< At the latest sample.
         float speed = 1;       ///< As a share of the top speed.
         float load = 0, depth = 0;
+        float present_depth = 0;
         bool paused = false;
 
         [[nodiscard]] float cost_per_byte() const noexcept;
@@ -73,6 +78,9 @@ private:
     struct Rank {
         float cost = 1, cost_per_byte = 1.0F / nominal_flowlet.count;
         float assigned = 0;  ///< Bytes. Fades as fast as the averages come to show them.
+        float bytes_per_ns = 0;
+        /// The backlog at the epoch's start, plus what has been sprayed and has gone unused since.
+        float backlog = 0;
     };
 
     void start_epoch(Nanos now) noexcept;
@@ -80,9 +88,13 @@ private:
     float sample(PortId port, Average& average, Nanos now) const noexcept;
     void resample(PortId port, Nanos now) noexcept;
     void rank(PortId port) noexcept;
+    void add_assigned(PortId port, Bytes size) noexcept;
+    /// The usable hops, without those whose next link is the bottleneck and has had its share.
+    [[nodiscard]] std::uint64_t open_hops(const Group& group,
+                                          const RemoteQuality::Row* remote) const noexcept;
     [[nodiscard]] float cost_with(const Rank& link, RemoteLink beyond) const noexcept;
 
-    Nanos next_epoch_{};
+    Nanos epoch_start_{}, next_epoch_{};
     std::vector<Rank> ranks_;  ///< With one more, for neighbours whose port is unknown.
     std::vector<Average> averages_;
     std::span<const EgressPort> ports_;
