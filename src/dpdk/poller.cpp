@@ -14,6 +14,8 @@ namespace {
 /// A turn stops receiving after this many packets: enough to send in bursts to several ports, few
 /// enough that their headers are still in the cache and the turn's time is still true.
 constexpr std::size_t turn_packets = 4 * max_burst;
+/// An offer of this many packets pays for itself.
+constexpr std::size_t packets_per_offer = 16;
 
 }  // namespace
 
@@ -38,10 +40,18 @@ void Poller::add_port(Port& port, int worker, int owner) {
 
 bool Poller::turn(Nanos now) noexcept {
     std::size_t received = 0;
-    for (std::size_t left = inlets_.size(); left > 0 && received < turn_packets; --left) {
-        received += receive(inlets_[next_inlet_], now);
-        if (++next_inlet_ == inlets_.size()) next_inlet_ = 0;
-    }
+    // An offer costs as much as a packet, so a backlog that fans out is read several bursts deep.
+    const std::size_t worthwhile = std::exchange(offers_, 0) * packets_per_offer;
+    bool backlog = false;
+    do {
+        backlog = false;
+        for (std::size_t left = inlets_.size(); left > 0 && received < turn_packets; --left) {
+            const std::size_t count = receive(inlets_[next_inlet_], now);
+            received += count;
+            backlog = backlog || count == max_burst;
+            if (++next_inlet_ == inlets_.size()) next_inlet_ = 0;
+        }
+    } while (backlog && received < std::min(worthwhile, turn_packets));
     packets_ += received;
     const bool stepped = worker_.step(now);
 
@@ -115,6 +125,7 @@ inline std::size_t Poller::transmit(Nanos now) noexcept {
 }
 
 inline std::size_t Poller::send(PortId port, std::span<const Packet> offer, Nanos now) noexcept {
+    ++offers_;
     Outlet& outlet = outlets_[port];
     const bool is_pfc = offer[0].has(Packet::pfc);
     if (is_pfc && outlet.held != nullptr) [[unlikely]] {

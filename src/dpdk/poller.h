@@ -63,6 +63,7 @@ private:
     std::vector<Inlet> inlets_;
     std::vector<Outlet> outlets_;  ///< By PortId.
     std::size_t next_inlet_ = 0;
+    std::size_t offers_ = 0;  ///< In this turn, or the latest.
     std::uint64_t packets_ = 0;
     PortId jammed_ = no_port;
 };
