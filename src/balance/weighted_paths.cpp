@@ -90,6 +90,8 @@ std::size_t WeightedPaths::choose(const Group& group, std::uint64_t flow, std::s
             is_new && now < set.crowded_until ? hashed : draw(group, 0, random);
         settle(*entry, group, drawn < group.hop_count ? drawn : hashed, now);
     }
+    // After a long silence it keeps its link, but must prove itself an elephant again.
+    if (now - entry->last_seen > settings.idle) settle(*entry, group, entry->hop, now);
     entry->last_seen = now;
     entry->bytes += packet.length;
     if (ranking.averaged_depth(entry->port) > settings.burst_depth) {

@@ -125,17 +125,20 @@ void Fabric::tick(Nanos now) {
 
     if (dozes) context_.dataplane.doze();
     next_tick_ = dozes ? never : now + period_;
+    if (!global_) return;
     // A capture may be silent for years, and its neighbours cannot hear a heartbeat anyway.
-    if (global_ && !(dozes && context_.settings.fib.offline)) {
-        next_tick_ = std::min(next_tick_, global_->next_deadline());
-    }
+    const bool is_mute = dozes && context_.settings.fib.offline;
+    next_tick_ = std::min(next_tick_, is_mute ? global_->next_expiry() : global_->next_deadline());
 }
 
 void Fabric::describe(Snapshot& snapshot) const {
     for (std::size_t port = 0; port < context_.links.size(); ++port) {
         FabricLink& link = snapshot.ports[port].fabric = context_.links[port];
         if (global_) link.remote = global_->remote_of(static_cast<PortId>(port), snapshot.time);
-        if (!weights_) link.weight = link.remote_weight = std::nullopt;
+        if (!weights_) {
+            link.weight = link.remote_weight = std::nullopt;
+            link.probe_delay.reset();
+        }
     }
 }
 

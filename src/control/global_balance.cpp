@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace weir {
 namespace {
@@ -144,10 +145,15 @@ void GlobalBalance::tick(Nanos now) {
     }
 }
 
+Nanos GlobalBalance::next_expiry() const {
+    Nanos expiry = never;
+    for (const Peer& peer : peers_) expiry = std::min(expiry, peer.stale_at);
+    return expiry;
+}
+
 Nanos GlobalBalance::next_deadline() const {
     if (own_routes_changed_ || destinations_changed_) return Nanos::zero();
-    Nanos deadline = never;
-    for (const Peer& peer : peers_) deadline = std::min(deadline, peer.stale_at);
+    Nanos deadline = next_expiry();
     for (const PortId port : fabric_.ports) {
         const Peer& peer = peers_[port];
         if (!fabric_.dataplane.tables().is_up(port)) continue;
@@ -167,6 +173,9 @@ bool GlobalBalance::handle(PortId port, const RoutesAdvert& advert) {
     if (advert.first != peer.arriving.size()) return false;  // A frame before it was lost.
     peer.arriving.insert(peer.arriving.end(), advert.entries.begin(), advert.entries.end());
     if (peer.arriving.size() < advert.total) return true;
+    std::set<Prefix> seen;
+    std::erase_if(peer.arriving,
+                  [&](const RoutesAdvert::Entry& entry) { return !seen.insert(entry.to).second; });
     if (std::exchange(peer.generation, advert.generation) != advert.generation) peer.groups.clear();
     const auto same_route = [](const RoutesAdvert::Entry& a, const RoutesAdvert::Entry& b) {
         return a.to == b.to && a.group == b.group;

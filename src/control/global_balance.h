@@ -22,6 +22,8 @@ public:
     void tick(Nanos now);
     /// When tick() has work even if no link changes.
     [[nodiscard]] Nanos next_deadline() const;
+    /// When something that a neighbour said goes stale.
+    [[nodiscard]] Nanos next_expiry() const;
 
     [[nodiscard]] std::vector<FabricLink::Remote> remote_of(PortId port, Nanos now) const;
 

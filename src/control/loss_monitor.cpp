@@ -51,6 +51,9 @@ void LossMonitor::handle(PortId port, const CensusAdvert& census, std::uint64_t 
     out.checked = census.checked;
     out.lost = census.lost;
     if (census.named && !out.named) name(port, false, now);
+    // The receiving end is the judge, so clearing its counters acquits the link here too.
+    out.named = census.named;
+    review(port);
 }
 
 void LossMonitor::compare(PortId port, std::uint64_t sent, std::uint64_t received, Nanos now) {
@@ -82,27 +85,34 @@ void LossMonitor::name(PortId port, bool incoming, Nanos now) {
     FabricLink& link = fabric_.links[port];
     FabricLink::Loss& loss = incoming ? link.loss_in : link.loss_out;
     loss.named = true;
-    const bool avoid = fabric_.settings.loss_detection.value_or(LossDetectionSettings{}).avoid;
-    changed_ = changed_ || avoid != link.avoided;
-    link.avoided = avoid;
+    review(port);
     fabric_.record(
         {now, "silent_loss", Severity::warning, port, -1,
          fmt::format(
              "the link of {} has silently lost {} of the {} frames sent {} it{}",
              fabric_.settings.ports[port].name, loss.lost, loss.checked, incoming ? "to" : "from",
-             avoid ? "; routes avoid it until it goes down or the counters are cleared" : "")});
+             link.avoided ? "; routes avoid it until it goes down or the counters are cleared"
+                          : "")});
+}
+
+void LossMonitor::review(PortId port) {
+    FabricLink& link = fabric_.links[port];
+    const auto& settings = fabric_.settings.loss_detection;
+    const bool avoid = settings && settings->avoid && (link.loss_in.named || link.loss_out.named);
+    changed_ = std::exchange(link.avoided, avoid) != avoid || changed_;
 }
 
 void LossMonitor::forget(PortId port) {
     FabricLink& link = fabric_.links[port];
     peers_[port] = {.sequence = peers_[port].sequence};
     link.loss_in = link.loss_out = {};
-    changed_ = std::exchange(link.avoided, false) || changed_;
+    review(port);
 }
 
 void LossMonitor::handle_tables() {
     for (const PortId port : fabric_.ports) {
         if (!fabric_.dataplane.tables().is_up(port)) forget(port);
+        review(port);
     }
 }
 

@@ -42,6 +42,8 @@ private:
 
     void compare(PortId port, std::uint64_t sent, std::uint64_t received, Nanos now);
     void name(PortId port, bool incoming, Nanos now);
+    /// Brings `avoided` into line with what is named and with the settings.
+    void review(PortId port);
     void forget(PortId port);
 
     FabricContext& fabric_;

@@ -36,9 +36,16 @@ void PathWeights::handle_tables(Nanos now) {
         const bool up = fabric_.dataplane.tables().is_up(port);
         if (up && !path.up) path.held_until = now + fabric_.settings.balance.weighted.hold_down;
         path.up = up;
-        if (!up) path.weight = 0;
+        if (up) continue;
+        path.weight = 0;
+        forget_answers(port);
     }
     publish();
+}
+
+void PathWeights::forget_answers(PortId port) {
+    fabric_.links[port].remote_weight.reset();
+    fabric_.links[port].probe_delay.reset();
 }
 
 bool PathWeights::is_strained(PortId port, Nanos least_delay) const {
@@ -92,10 +99,7 @@ void PathWeights::probe(PortId port, Nanos now) {
     const Nanos spacing = std::max({fabric_.settings.balance.weighted.interval, least_probe_spacing,
                                     time_of(link.wire_size(min_frame) * probe_share, link.speed)});
     path.probe_due = now + spacing;
-    if (now - path.heard_at > probes_to_stale * spacing) {
-        fabric_.links[port].remote_weight.reset();
-        fabric_.links[port].probe_delay.reset();
-    }
+    if (now - path.heard_at > probes_to_stale * spacing) forget_answers(port);
     const IpAddress peer = fabric_.peers[port].value_or(IpAddress{});
     const Interface& interface = *fabric_.dataplane.tables().interfaces().find(port);
     const IpAddress* own = interface.source_for(peer);

@@ -33,6 +33,7 @@ private:
 
     [[nodiscard]] bool is_strained(PortId port, Nanos least_delay) const;
     void probe(PortId port, Nanos now);
+    void forget_answers(PortId port);
     void log_moves();
     void publish();
 

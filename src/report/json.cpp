@@ -81,6 +81,7 @@ Json drops_json(const DropCounts& drops, bool with_zeros) {
 
 Json queue_json(const QueueSnapshot& queue) {
     const auto& wred = queue.settings.wred;
+    const auto& afd = queue.settings.afd;
     const auto& pfc = queue.buffer.pfc;
     return Object{}
         ("tx_packets", queue.tx_packets)("tx_bytes", queue.tx_bytes)("drops", queue.drops)
@@ -98,9 +99,29 @@ Json queue_json(const QueueSnapshot& queue) {
         ("weight", queue.settings.weight)("strict", queue.settings.strict)
         .add("ecn", !wred ? Json{} : Object{}
             ("min_bytes", wred->min)("max_bytes", wred->max)("probability", wred->probability).done())
+        .add("afd", !afd ? Json{} : Object{}
+            ("depth_bytes", afd->depth)("elephant_bytes", afd->elephant)("drop", afd->drop).done())
         .add("pfc", !pfc ? Json{} : Object{}
             ("xoff_bytes", pfc->xoff)("xon_bytes", pfc->xon)("headroom_bytes", queue.headroom).done())
         .done();
+}
+
+Json fabric_json(const FabricLink& link) {
+    const auto name_or_null = [](const std::string& name) { return name.empty() ? Json{} : Json(name); };
+    const auto loss_json = [](const FabricLink::Loss& loss) {
+        return Object{}("checked", loss.checked)("lost", loss.lost)("named", loss.named).done();
+    };
+    return Object{}.add("neighbor", name_or_null(link.neighbor))
+        ("adverts_tx", link.adverts_tx)("advert_bytes_tx", link.advert_bytes_tx)
+        ("adverts_rx", link.adverts_rx)("adverts_ignored", link.adverts_ignored)
+        .add("remote", array_of(link.remote, [&](const FabricLink::Remote& remote) {
+            return Object{}("to", to_string(remote.to))
+                .add("next_next_hop", name_or_null(remote.next_next_hop))("band", remote.band).done();
+        }))
+        ("weight", link.weight)("remote_weight", link.remote_weight)
+        ("probe_delay_ns", link.probe_delay)("flows_moved", link.flows_moved)
+        .add("loss_in", loss_json(link.loss_in)).add("loss_out", loss_json(link.loss_out))
+        ("avoided", link.avoided).done();
 }
 
 Json port_json(const PortSnapshot& port, const PortFacts* facts) {
@@ -120,6 +141,7 @@ Json port_json(const PortSnapshot& port, const PortFacts* facts) {
     object.add("quality", Object{}
         ("band", quality.band)("load", quality.load)("depth_bytes", quality.depth_bytes)
         ("flowlets", quality.flowlets)("multipath", quality.multipath).done());
+    object.add("fabric", fabric_json(port.fabric));
     object.add("watchdog", !port.watchdog ? Json{} : Object{}
         ("detect_ns", port.watchdog->detect)("restore_ns", port.watchdog->restore)
         ("action", to_text(port.watchdog->action)).done());
@@ -258,7 +280,7 @@ struct Part {
 constexpr auto parts = std::to_array<Part>({
     {"totals", "ports drops", totals_json},
     {"drops", "drops", [](const Report& report) { return drops_json(report.snapshot.drops, true); }},
-    {"ports", "ports queues buffers pfc watchdog balance drops workers", ports_json},
+    {"ports", "ports queues buffers pfc watchdog balance fabric drops workers", ports_json},
     {"buffer", "buffers", buffer_json},
     {"balance_mode", "balance", [](const Report& report) { return Json(report.snapshot.balance_mode); }},
     {"drop_samples", "drops", samples_json},

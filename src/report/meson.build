@@ -8,6 +8,8 @@ configure_file(input: 'dashboard/assets.h.in', output: 'assets.h', configuration
 report_uses = [control_dep]
 report_dep = declare_dependency(
   link_with: static_library('weir_report',
+    'fabric_diagnoses.cpp',
+    'fabric_tables.cpp',
     'fabric_yaml.cpp',
     'findings.cpp',
     'html.cpp',

@@ -98,6 +98,9 @@ void expose_queue(const QueueSnapshot& queue, Exposition& out) {
         out.add("queue_ecn_min_bytes", "The depth at which marking starts.", wred->min);
         out.add("queue_ecn_max_bytes", "The depth above which all is marked.", wred->max);
     }
+    if (const auto& afd = queue.settings.afd) {
+        out.add("queue_afd_depth_bytes", "The depth that AFD steers for.", afd->depth);
+    }
     if (!queue.buffer.pfc) return;
     out.add("pfc_rx_frames_total", "PFC frames received for the priority.", queue.pfc_rx);
     out.add("pfc_tx_frames_total", "PFC frames sent for the priority.", queue.pfc_tx);
@@ -109,6 +112,40 @@ void expose_queue(const QueueSnapshot& queue, Exposition& out) {
     out.add("ingress_used_bytes", "Buffer held by what arrived here.", queue.ingress_bytes);
     out.add("headroom_size_bytes", "Headroom reserved.", queue.headroom);
     out.add("headroom_peak_bytes", "The most headroom used.", queue.headroom_peak_bytes);
+}
+
+/// `own` labels the port. A feature that is not in use adds no series.
+void expose_fabric(const FabricLink& link, const std::string& own, Exposition& out) {
+    out.set_labels(own);
+    if (link.adverts_tx + link.adverts_rx + link.adverts_ignored > 0) {
+        out.add("adverts_tx_total", "Adverts sent to the neighbour.", link.adverts_tx);
+        out.add("adverts_tx_bytes_total", "Line bytes of those adverts.", link.advert_bytes_tx);
+        out.add("adverts_rx_total", "Adverts received and used.", link.adverts_rx);
+        out.add("adverts_ignored_total", "Adverts received and ignored.", link.adverts_ignored);
+        out.add("link_avoided", "1 while routes avoid the link for silent loss.", link.avoided);
+    }
+    if (link.weight) {
+        out.add("link_weight", "The link's weight, from 0 to 8.", *link.weight);
+        out.add("link_flows_moved_total", "Flows moved away from the link.", link.flows_moved);
+    }
+    if (link.remote_weight) {
+        out.add("link_remote_weight", "The weight that the neighbour reports.",
+                *link.remote_weight);
+    }
+    if (link.probe_delay) {
+        out.add("link_probe_delay_seconds", "A probe's round trip.", *link.probe_delay);
+    }
+    for (const auto& [direction, loss] : {std::pair{"in", link.loss_in}, {"out", link.loss_out}}) {
+        if (loss.checked == 0) continue;
+        out.set_labels(own + ',' + label("direction", direction));
+        out.add("link_checked_packets_total", "Frames that both ends compared.", loss.checked);
+        out.add("link_lost_packets_total", "Of those, frames that never arrived.", loss.lost);
+    }
+    for (const FabricLink::Remote& remote : link.remote) {
+        out.set_labels(own + ',' + label("to", to_string(remote.to)));
+        out.add("link_remote_band", "The band of the link after the neighbour; -1 if it is down.",
+                remote.band.value_or(-1));
+    }
 }
 
 void expose_port(const PortSnapshot& port, const PortFacts* facts, Exposition& out) {
@@ -132,6 +169,7 @@ void expose_port(const PortSnapshot& port, const PortFacts* facts, Exposition& o
         out.set_labels(own + ',' + label("reason", describe(static_cast<DropReason>(reason)).name));
         out.add("port_dropped_packets_total", "Frames dropped at the port.", port.drops[reason]);
     }
+    expose_fabric(port.fabric, own, out);
     for (std::size_t i = 0; i < priority_count; ++i) {
         out.set_labels(own + ',' + label("queue", std::to_string(i)));
         expose_queue(port.queues[i], out);

@@ -94,7 +94,14 @@ std::optional<Finding> early_pfc_finding(const QueueAt& deepest, Bytes xoff) {
         fmt::format("{} queue {} peaked at {} and marked {} of {}", deepest.port.name,
                     deepest.priority, to_string(Bytes{queue.peak_bytes}), grouped(queue.ecn_marked),
                     counted(queue.tx_packets, "packet")));
-    if (!wred) {
+    if (const auto& afd = queue.settings.afd) {
+        if (queue.ecn_marked + queue.already_ce > 0) return std::nullopt;
+        finding.evidence.push_back(fmt::format("AFD steers for {} and spares each flow's first {}",
+                                               to_string(afd->depth), to_string(afd->elephant)));
+        finding.advice = fmt::format(
+            "Lower qos.queues.{}.afd.elephant or afd.depth, and enable ECN on the senders.",
+            deepest.priority);
+    } else if (!wred) {
         finding.evidence.emplace_back("ECN is off on that queue");
         finding.advice = fmt::format("Set qos.queues.{}.ecn, with its max below xoff ({}).",
                                      deepest.priority, to_string(xoff));

@@ -33,6 +33,12 @@ std::string time_share(const View& nanoseconds) { return percent(nanoseconds.rat
 std::string speed_of(const View& port) { return to_string(Rate{port["speed_bps"].number()}); }
 std::string state_of(const View& port) { return port["up"] ? "up" : "down"; }
 
+std::string marking_of(const View& queue) {
+    if (const View afd = queue["afd"]) return "AFD " + afd["depth_bytes"].size();
+    const View ecn = queue["ecn"];
+    return ecn ? ecn["min_bytes"].size() + "-" + ecn["max_bytes"].size() : "off";
+}
+
 void each_queue(const View& document, const auto& visit) {
     for (const auto& [name, port] : document["ports"].entries()) {
         for (const auto& [number, queue] : port["queues"].entries())
@@ -101,13 +107,11 @@ std::string queues_tables(const View& document) {
             queue["peak_bytes"].number() + queue["tx_packets"].number() + queue["drops"].number() >
             0;
         if (!used && !queue["pfc"]) return;
-        const View ecn = queue["ecn"];
         table.add({name, number, queue["pfc"] ? "lossless" : "lossy",
                    queue["strict"] ? "strict" : queue["weight"].text(), queue["tx_packets"].count(),
                    queue["tx_bytes"].count(), queue["depth_bytes"].size(),
-                   queue["peak_bytes"].size(),
-                   ecn ? ecn["min_bytes"].size() + "-" + ecn["max_bytes"].size() : "off",
-                   queue["ecn_marked"].count(), queue["drops"].count(), bit_rate(queue["tx_bytes"]),
+                   queue["peak_bytes"].size(), marking_of(queue), queue["ecn_marked"].count(),
+                   queue["drops"].count(), bit_rate(queue["tx_bytes"]),
                    per_second(queue["ecn_marked"]), per_second(queue["drops"])});
     });
     return table.text();

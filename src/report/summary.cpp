@@ -53,17 +53,20 @@ Table traffic_table(const Snapshot& snapshot) {
     return table;
 }
 
+std::string marking_text(const QueueSettings& queue) {
+    if (queue.afd) return "AFD " + to_string(queue.afd->depth);
+    return queue.wred ? to_string(queue.wred->min) + "-" + to_string(queue.wred->max) : "off";
+}
+
 Table queue_table(const Snapshot& snapshot) {
     Table table{{"Port", ">Queue", "Class", ">Packets", ">Peak", "ECN range", ">Marked", ">Share",
                  ">Drops"}};
     for_each_queue(snapshot, [&](const auto& port, const auto& number, const QueueSnapshot& queue) {
         if (queue.tx_packets + queue.drops == 0 && queue.peak_bytes == 0) return;
-        const auto& wred = queue.settings.wred;
         table.add({port.name, number, queue.buffer.pfc ? "lossless" : "lossy",
                    grouped(queue.tx_packets), size_text(queue.peak_bytes),
-                   wred ? to_string(wred->min) + "-" + to_string(wred->max) : "off",
-                   grouped(queue.ecn_marked), percent(queue.ecn_marked, queue.tx_packets),
-                   grouped(queue.drops)});
+                   marking_text(queue.settings), grouped(queue.ecn_marked),
+                   percent(queue.ecn_marked, queue.tx_packets), grouped(queue.drops)});
     });
     return table;
 }

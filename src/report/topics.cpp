@@ -169,6 +169,7 @@ constexpr auto all_topics = std::to_array<TopicTables>({
     {{"pfc", "pauses received and sent"}, pfc_tables},
     {{"watchdog", "pause storms"}, watchdog_tables},
     {{"balance", "each link's band, load and flowlets"}, balance_tables},
+    {{"fabric", "neighbouring switches: remote bands, weights and silent loss"}, fabric_tables},
     {{"routes", "routes and their next hops"}, routes_tables},
     {{"neighbors", "ARP and neighbour discovery entries"}, neighbors_tables},
     {{"macs", "learnt and static MAC addresses"}, macs_tables},

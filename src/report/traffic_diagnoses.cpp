@@ -16,7 +16,10 @@ std::optional<Finding> congestion_finding(const Report& report, const QueueAt& a
                                           const Microburst& burst) {
     const QueueSnapshot& queue = at.queue;
     const auto paused = paused_senders(report, at.priority, at.id);
-    const bool past_ecn = queue.settings.wred && burst.peak_bytes > queue.settings.wred->min.count;
+    const auto& wred = queue.settings.wred;
+    const auto& afd = queue.settings.afd;
+    const bool past_ecn = (wred && burst.peak_bytes > wred->min.count) ||
+                          (afd && burst.peak_bytes > afd->depth.count);
     if (!past_ecn && paused.empty() && queue.drops == 0) return std::nullopt;
 
     const bool harmful = !paused.empty() || queue.drops > 0;
