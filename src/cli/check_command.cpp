@@ -5,6 +5,7 @@
 #include "plan_output.h"
 #include "weir/cli/console.h"
 #include "weir/config/switch_config.h"
+#include "weir/sim/deadlock.h"
 #include "weir/sim/output.h"
 
 namespace weir::cli {
@@ -24,7 +25,8 @@ bool names_devices(const config::Document& document) {
 }
 
 int check_scenario(const config::Document& document, const CheckOptions& options) {
-    const sim::Scenario scenario = sim::read_scenario(document, options.overrides);
+    sim::Scenario scenario = sim::read_scenario(document, options.overrides);
+    if (const auto cycle = sim::deadlock_warning(scenario)) scenario.warnings.push_back(*cycle);
     for (const std::string& warning : scenario.warnings) log(Severity::warning, warning);
     print(options.json ? sim::description_json(scenario) : sim::description(scenario));
     return 0;

@@ -20,6 +20,7 @@ std::vector<Command> all_commands() {
         selftest_command(),
         doctor_command(),
         sim_command(),
+        tune_command(),
         show_command(),
         why_command(),
         reload_command(),

@@ -13,6 +13,7 @@ Command bench_command();
 Command selftest_command();
 Command doctor_command();
 Command sim_command();
+Command tune_command();
 Command show_command();
 Command why_command();
 Command reload_command();

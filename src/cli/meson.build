@@ -33,5 +33,6 @@ cli_dep = declare_dependency(
     'show_command.cpp',
     'trial_reports.cpp',
     'sim_command.cpp',
+    'tune_command.cpp',
     include_directories: headers, dependencies: cli_uses, override_options: cold_code)],
   include_directories: headers, dependencies: cli_uses)

@@ -35,7 +35,10 @@ void Host::receive_data(const Segment& data, QueuePair& qp, Nanos now) {
     const NicSettings& settings = cluster_->settings;
     const std::int64_t delivered = qp.receiver.delivered();
     const Receiver::Outcome outcome = qp.receiver.receive(data, now);
-    if (outcome.is_early) ++cluster_->counters.out_of_order;
+    if (outcome.is_early) {
+        ++cluster_->counters.out_of_order;
+        if (qp.transport == Transport::roce) ++cluster_->counters.roce_out_of_order;
+    }
     if (outcome.reply) {
         const bool is_nak = outcome.reply == Segment::Kind::nak;
         const Segment reply{.psn = qp.receiver.expected(),

@@ -24,7 +24,7 @@ Link link_of(const Cable& cable, const host::NicSettings& nics) {
     return link;
 }
 
-AddressPlan::AddressPlan(const Topology& topology, bool rlb) {
+AddressPlan::AddressPlan(const Topology& topology, int most_colours) {
     const auto to_host = [&](WireId wire) { return topology.is_host(topology.to(wire)); };
     for (NodeId node = topology.hosts; node < topology.nodes.size(); ++node) {
         const std::vector<WireId>& wires = topology.nodes[node].wires;
@@ -34,7 +34,7 @@ AddressPlan::AddressPlan(const Topology& topology, bool rlb) {
         edges_.push_back(node);
         block_bits_ = std::max(block_bits_, bits_for(hosts * per_link));
         const auto uplinks = static_cast<int>(std::min(wires.size() - hosts, max_next_hops));
-        if (rlb) colours_ = std::max(colours_, uplinks);
+        colours_ = std::max(colours_, std::min(uplinks, most_colours));
     }
     colour_shift_ = block_bits_ + bits_for(edges_.size());
     if (colour_shift_ + bits_for(colours_ + 1) > host_network_bits) {

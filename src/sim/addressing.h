@@ -15,14 +15,14 @@ Link link_of(const Cable& cable, const host::NicSettings& nics);
 /// Gives every link a /30. Those of hosts come from 10.0.0.0/8, in one block for each edge switch
 /// (one that has hosts); the rest come from 100.64.0.0/10.
 ///
-/// For RLB the hosts' blocks repeat in colours from 1, one for each uplink. Colour 0 is the plain
-/// address.
+/// For RLB the hosts' blocks repeat in colours from 1, one for each uplink unless fewer are
+/// asked for. Colour 0 is the plain address.
 class AddressPlan {
 public:
     static constexpr int link_prefix = 30;
 
     /// Throws InputError, naming no file, if the addresses run out.
-    AddressPlan(const Topology& topology, bool rlb);
+    AddressPlan(const Topology& topology, int most_colours);
 
     [[nodiscard]] const std::vector<NodeId>& edges() const { return edges_; }
     /// 0 without RLB.

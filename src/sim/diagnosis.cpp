@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "incidents.h"
 #include "results.h"
 #include "weir/report/table.h"
 
@@ -26,7 +27,8 @@ std::string first_few(const std::vector<std::string>& names) {
     return text;
 }
 
-void find_silent_loss(const Topology& topology, Network& network, Results& results) {
+/// By the simulator's own count: those that no switch has named.
+void find_lossy_links(const Topology& topology, Network& network, Results& results) {
     for (WireId wire = 0; wire < results.wires.size(); wire += 2) {
         std::uint64_t lost = 0;
         for (const WireId direction : {wire, reverse(wire)}) {
@@ -35,12 +37,16 @@ void find_silent_loss(const Topology& topology, Network& network, Results& resul
         if (lost == 0) continue;
         const std::string &a = topology.nodes[topology.from(wire)].name,
                           &b = topology.nodes[topology.to(wire)].name;
+        const auto names_it = [&](const Finding& finding) {
+            return finding.kind == "silent_loss" && finding.link == std::vector{a, b};
+        };
+        if (std::any_of(results.findings.begin(), results.findings.end(), names_it)) continue;
         const std::uint64_t sent = results.wires[wire].frames + results.wires[wire + 1].frames;
         results.findings.push_back(
-            {"silent_loss",
+            {"lossy_link",
              {a, b},
-             fmt::format("The link between {} and {} lost {} of {}; no drop counter shows it.", a,
-                         b, report::grouped(lost), counted(sent, "frame"))});
+             fmt::format("The link between {} and {} lost {} of {}; no switch has noticed.", a, b,
+                         report::grouped(lost), counted(sent, "frame"))});
     }
 }
 
@@ -77,22 +83,9 @@ void find_misconfiguration(const Scenario& scenario, Results& results) {
     }
 }
 
-/// Those of `stuck` that lie on or behind a cycle of switches that wait for each other.
-StuckWires deadlocked(const Topology& topology, StuckWires stuck) {
-    for (std::size_t before = 0; before != stuck.size();) {
-        before = stuck.size();
-        std::vector<bool> waits(topology.nodes.size()), is_awaited(topology.nodes.size());
-        for (const WireId wire : stuck)
-            waits[topology.from(wire)] = is_awaited[topology.to(wire)] = true;
-        std::erase_if(stuck, [&](WireId wire) {
-            return !waits[topology.to(wire)] || !is_awaited[topology.from(wire)];
-        });
-    }
-    return stuck;
-}
-
-std::string causes_of_stall(const Topology& topology, Network& network, const StuckWires& stuck,
+std::string causes_of_stall(const Scenario& scenario, Network& network, const StuckWires& stuck,
                             Results& results) {
+    const Topology& topology = scenario.topology;
     const auto named = [&](const std::vector<WireId>& wires) {
         std::vector<std::string> names;
         for (const WireId wire : wires)
@@ -100,9 +93,9 @@ std::string causes_of_stall(const Topology& topology, Network& network, const St
         return first_few(names);
     };
     std::string text;
-    if (const StuckWires cycle = deadlocked(topology, stuck); !cycle.empty()) {
-        text = fmt::format(" PFC deadlock: these links wait for each other: {}.", named(cycle));
-        results.findings.push_back({"deadlock", {}, text.substr(1)});
+    if (const auto deadlock = find_deadlock(topology, dependencies_of_run(scenario), stuck)) {
+        text = ' ' + deadlock->text;
+        results.findings.push_back(*deadlock);
     } else if (!stuck.empty()) {
         text = fmt::format(" Paused with frames waiting: {}.", named(stuck));
     }
@@ -128,7 +121,7 @@ std::string causes_of_stall(const Topology& topology, Network& network, const St
 void diagnose(const Scenario& scenario, Network& network, const StuckWires& stuck, bool is_done,
               Results& results) {
     const Topology& topology = scenario.topology;
-    find_silent_loss(topology, network, results);
+    find_lossy_links(topology, network, results);
     find_misconfiguration(scenario, results);
     if (is_done) return;
 
@@ -145,7 +138,7 @@ void diagnose(const Scenario& scenario, Network& network, const StuckWires& stuc
         results.failure +=
             fmt::format(" {} stuck: {}.", counted(flows.size(), "flow"), first_few(flows));
     }
-    results.failure += causes_of_stall(topology, network, stuck, results);
+    results.failure += causes_of_stall(scenario, network, stuck, results);
     results.findings.push_back({"stuck", {}, results.failure});
 }
 

@@ -151,10 +151,12 @@ public:
         int stride = 1;
         for (const int length : lengths) {
             for (int i = 0; i < leaves_; ++i) {
-                if (i / stride % length + 1 < length) link(leaf + i, leaf + i + stride);
+                cable_.is_dateline = i / stride % length + 1 == length;
+                if (!cable_.is_dateline) link(leaf + i, leaf + i + stride);
                 else if (length > 2) link(leaf + i, leaf + i - (length - 1) * stride);
             }
             stride *= length;
+            ++cable_.dimension;
         }
     }
 

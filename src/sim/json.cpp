@@ -3,6 +3,7 @@
 #include "figures.h"
 #include "weir/sim/benchmark.h"
 #include "weir/sim/output.h"
+#include "weir/sim/tune.h"
 
 namespace weir::sim {
 namespace {
@@ -21,16 +22,21 @@ Json totals_json(const FabricTotals& totals) {
              {"ecn_marked", totals.ecn_marked},
              {"pfc_frames", totals.pfc_frames},
              {"out_of_order", totals.hosts.out_of_order},
+             {"roce_out_of_order", totals.hosts.roce_out_of_order},
              {"retransmitted", totals.hosts.retransmitted},
              {"storms", totals.storms},
              {"dropped", totals.dropped},
              {"lost_on_links", totals.lost_on_links},
+             {"lost_to_failures", totals.lost_to_failures},
+             {"recovery_ns", totals.recovery.count()},
+             {"flows_moved", totals.flows_moved},
              {"timeouts", totals.hosts.timeouts},
              {"cnps", totals.hosts.cnps},
              {"peak_queue_bytes", totals.peak_queue.count},
              {"flowlets", totals.flowlets}}) {
         json[key] = count;
     }
+    json["advert_share"] = totals.advert_share;
     json["flowlets_per_flow"] = totals.flowlets_per_flow;
     return json;
 }
@@ -74,6 +80,7 @@ Json run_json(const Scenario& scenario, const Results& results) {
         entry["kind"] = finding.kind;
         entry["link"] = finding.link;
         entry["text"] = finding.text;
+        if (!finding.cycle.empty()) entry["cycle"] = finding.cycle;
     }
     for (const auto& [key, value] : nic_parameters(scenario.nics)) json["nic"][key] = value;
     return json;
@@ -113,6 +120,23 @@ std::string json_text(const std::vector<BenchmarkResult>& results) {
         entry["seconds"] = result.seconds;
         entry["packets_per_second"] = result.rate();
     }
+    return dump(json);
+}
+
+std::string json_text(const Tuning& tuning) {
+    Json json;
+    json["confirmed"] = tuning.is_confirmed;
+    json["candidates"] = tuning.candidates;
+    json["first_fresh_seed"] = tuning.first_fresh_seed;
+    json["fresh_seeds"] = tuning.fresh_seeds;
+    for (const auto& [key, score] : {std::pair{"before", tuning.before}, {"after", tuning.after}}) {
+        json[key]["lossless"] = score.is_lossless;
+        json[key]["mean_ns"] = score.mean.count();
+        json[key]["min_ns"] = score.min.count();
+        json[key]["max_ns"] = score.max.count();
+    }
+    json["set"] = tuning.settings.overrides();
+    json["yaml"] = yaml_text(tuning);
     return dump(json);
 }
 

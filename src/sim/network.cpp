@@ -75,6 +75,7 @@ bool Network::loses(Wire& wire, Slot& slot, Nanos now) {
     WireExtras& extras = *wire.extras;
     if (extras.cuts > 0) {
         ++extras.lost_while_down;
+        extras.last_lost_while_down = now;
         return true;
     }
     // A lost pause would show as a headroom drop, and be blamed on the switch.
@@ -135,6 +136,7 @@ Nanos Network::run_switch(NodeId id, Nanos until) {
             transmit(node, static_cast<PortId>(port), wires_[outgoing[port]], now);
         } else {
             run_control(node, now);
+            for (const Event& event : node.core->take_events()) on_event(id, event);
         }
         for (PortId port; (port = worker.take_woken_port()) != no_port;) {
             node.agenda.hasten(node.ports + port, std::max(worker.port_deadline(port), now));

@@ -20,6 +20,7 @@ struct WireExtras {
     Random random;
     std::vector<std::uint64_t> doomed;  ///< Frames to lose, by the wire's count of frames.
     std::uint64_t lost_while_down = 0, lost_silently = 0;
+    Nanos last_lost_while_down{};
     std::function<void(const Packet&, Nanos)>
         tap;  ///< Sees each frame that will arrive, as it starts.
 };
@@ -64,6 +65,9 @@ public:
     WireExtras& extras(WireId id);
     /// The line time that a wire's frames have taken so far, in bytes.
     [[nodiscard]] Bytes carried(WireId id) const;
+
+    /// Hears each switch's events as they happen, while the others may be a little ahead or behind.
+    std::function<void(NodeId, const Event&)> on_event = [](NodeId, const Event&) {};
 
 private:
     /// Its agenda has a slot for each port's arrivals, then one for each port's transmitter, then

@@ -23,6 +23,11 @@ std::vector<host::HostId> read_host_list(const Node& node, const Topology& topol
 /// The keys of a job that makes transfers: flows, poisson or storage.
 void read_traffic(const Node& node, const Topology& topology, host::Job& job);
 
+/// `rlb`, `routing` and `deadlock_prevention`.
+void read_paths(const Node& root, Scenario& scenario);
+/// Adds the priorities and remarks of `deadlock_prevention` to a scenario that is otherwise whole.
+void apply_prevention(const Node& root, Scenario& scenario);
+
 /// `named_at` takes warnings.
 Topology read_topology_file(const std::filesystem::path& path, const Node& named_at);
 std::vector<host::Transfer> read_flow_file(const std::filesystem::path& path,

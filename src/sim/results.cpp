@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "incidents.h"
+
 namespace weir::sim {
 namespace {
 
@@ -64,15 +66,19 @@ void add_switch(const Topology& topology, NodeId node, const Snapshot& snapshot,
     }
 }
 
-void add_wires(const Topology& topology, Network& network, Results& results) {
+void add_wires(const Scenario& scenario, Network& network, Results& results) {
+    const Topology& topology = scenario.topology;
     for (WireId id = 0; id < results.wires.size(); ++id) {
         const Network::Wire& wire = network.wire(id);
         WireResult& result = results.wires[id];
         const Nanos busy = time_of(network.carried(id), topology.cables[cable_of(id)].speed);
         result.frames = wire.frames;
         result.load = static_cast<double>(busy.count()) / static_cast<double>(results.end.count());
-        if (wire.extras) result.lost = wire.extras->lost_silently + wire.extras->lost_while_down;
+        if (!wire.extras) continue;
+        result.lost = wire.extras->lost_silently + wire.extras->lost_while_down;
         results.totals.lost_on_links += result.lost;
+        add_failure_loss(scenario, wire.extras->lost_while_down, wire.extras->last_lost_while_down,
+                         results.totals);
     }
 }
 
@@ -111,9 +117,9 @@ std::vector<Nanos> completion_times(const Scenario& scenario,
 }
 
 Results gather_results(const Scenario& scenario, Network& network, const host::Workload& workload,
-                       Nanos now) {
+                       const std::vector<Finding>& incidents, Nanos now) {
     const Topology& topology = scenario.topology;
-    Results results{.end = now, .flows = workload.flows()};
+    Results results{.end = now, .flows = workload.flows(), .findings = incidents};
     std::vector<double> flow_bytes(scenario.jobs.size());
     for (const host::Flow& flow : results.flows) {
         flow_bytes[flow.job] += static_cast<double>(flow.size.count);
@@ -129,9 +135,11 @@ Results gather_results(const Scenario& scenario, Network& network, const host::W
     results.wires.resize(topology.sources.size());
     StuckWires stuck;
     for (NodeId node = topology.hosts; node < topology.nodes.size(); ++node) {
-        add_switch(topology, node, network.switch_at(node).snapshot(now), results, stuck);
+        const Snapshot snapshot = network.switch_at(node).snapshot(now);
+        add_switch(topology, node, snapshot, results, stuck);
+        add_resilience_totals(scenario, snapshot, results.totals);
     }
-    add_wires(topology, network, results);
+    add_wires(scenario, network, results);
     results.totals.flowlets_per_flow = flowlets_per_flow(scenario, network, results);
     diagnose(scenario, network, stuck, workload.is_done(), results);
     return results;

@@ -10,7 +10,7 @@ static_assert(max_run_time + Network::max_lookahead < Agenda::end_of_time);
 
 /// Reads the outcome of a run that ended at `now`, and says what stopped it if it is not done.
 Results gather_results(const Scenario& scenario, Network& network, const host::Workload& workload,
-                       Nanos now);
+                       const std::vector<Finding>& incidents, Nanos now);
 
 /// The completion times of the completed flows that the run waited for, shortest first.
 std::vector<Nanos> completion_times(const Scenario& scenario, const std::vector<host::Flow>& flows);

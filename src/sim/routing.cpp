@@ -1,6 +1,7 @@
 #include "routing.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 
 namespace weir::sim {
@@ -13,7 +14,7 @@ constexpr std::uint64_t switch_stream = std::uint64_t{1} << 41;
 Routing::Routing(const Scenario& scenario)
     : scenario_{scenario},
       topology_{scenario.topology},
-      plan_{topology_, scenario.rlb},
+      plan_{topology_, scenario.rlb_colours},
       edge_of_(topology_.nodes.size(), ~std::uint32_t{0}),
       faults_(topology_.cables.size()),
       healthy_{measure()},
@@ -49,6 +50,37 @@ Routing::Distances Routing::measure() const {
     return distances;
 }
 
+// For each destination half of the switches may step sideways, and only to the other half, so no
+// packet can loop.
+bool Routing::leads_on(const Distances& distances, WireId wire, std::size_t edge) const {
+    const NodeId node = topology_.from(wire), peer = topology_.to(wire);
+    const int here = distances[edge][node - topology_.hosts],
+              there = distances[edge][peer - topology_.hosts];
+    if (there != here || scenario_.routing != RoutingRule::adaptive) return there < here;
+    const auto may_stray = [&](NodeId id) { return scramble(edge << 32 | id) % 2 == 0; };
+    return here > 1 && here != unreachable && may_stray(node) && !may_stray(peer);
+}
+
+void Routing::prefer_colour(NodeId node, std::size_t edge, int colour,
+                            std::vector<Hop>& hops) const {
+    // Past the first switch one colour is all that a link carries, so spread it by destination.
+    const std::size_t turn = edge_of_[node] < plan_.edges().size() ? 0 : edge;
+    // With fewer colours than next hops, several share one.
+    const std::size_t colours = std::min<std::size_t>(plan_.colours(), hops.size());
+    for (std::size_t hop = (colour - 1 + turn) % colours; hop < hops.size(); hop += colours) {
+        hops[hop].is_backup = false;
+    }
+}
+
+void Routing::keep_first_dimension(std::vector<Hop>& hops) const {
+    const auto dimension = [&](const Hop& hop) {
+        return topology_.cables[cable_of(hop.wire)].dimension;
+    };
+    int first = std::numeric_limits<int>::max();
+    for (const Hop& hop : hops) first = hop.is_usable ? std::min(first, dimension(hop)) : first;
+    std::erase_if(hops, [&](const Hop& hop) { return dimension(hop) != first; });
+}
+
 // A next hop of the healthy fabric keeps its place while it is withdrawn, so that flows on the
 // others stay where they are.
 std::vector<Routing::Hop> Routing::hops_towards(NodeId node, std::size_t edge, int colour) const {
@@ -57,27 +89,32 @@ std::vector<Routing::Hop> Routing::hops_towards(NodeId node, std::size_t edge, i
     for (const WireId wire : topology_.nodes[node].wires) {
         const NodeId peer = topology_.to(wire);
         if (peer < first) continue;
-        const bool is_usable = faults_[cable_of(wire)] == 0 &&
-                               present_[edge][peer - first] < present_[edge][node - first];
-        if (healthy_[edge][peer - first] < healthy_[edge][node - first]) {
+        const bool is_usable = faults_[cable_of(wire)] == 0 && leads_on(present_, wire, edge);
+        if (leads_on(healthy_, wire, edge)) {
             hops.push_back({wire, is_usable, colour > 0});
         } else if (is_usable) {
             detours.push_back({wire, true, colour > 0});
         }
     }
     hops.resize(std::min(hops.size(), max_next_hops));
-    if (colour > 0 && !hops.empty()) {
-        // Past the first switch one colour is all that a link carries, so spread it by destination.
-        const std::size_t turn = edge_of_[node] < plan_.edges().size() ? 0 : edge;
-        hops[(colour - 1 + turn) % hops.size()].is_backup = false;
-    }
+    if (colour > 0 && !hops.empty()) prefer_colour(node, edge, colour, hops);
     if (hops.size() + detours.size() > max_next_hops) {
         std::erase_if(hops, [](const Hop& hop) { return !hop.is_usable; });
     }
     hops.insert(hops.end(), detours.begin(), detours.end());
     hops.resize(std::min(hops.size(), max_next_hops));
     if (present_[edge][node - first] == unreachable) hops.clear();
+    if (scenario_.routing == RoutingRule::dimension_order) keep_first_dimension(hops);
     return hops;
+}
+
+std::vector<WireId> Routing::wires_towards(NodeId node, std::size_t edge) const {
+    std::vector<WireId> wires;
+    if (present_[edge][node - topology_.hosts] == unreachable) return wires;
+    for (const Hop& hop : hops_towards(node, edge, 0)) {
+        if (hop.is_usable) wires.push_back(hop.wire);
+    }
+    return wires;
 }
 
 std::vector<NextHop> Routing::next_hops(const std::vector<Hop>& hops) const {
@@ -184,7 +221,9 @@ host::Path Routing::path(host::HostId from, host::HostId to, int index, std::uin
                distance(present_, choice.from, choice.to) != unreachable;
     });
     const Choice& chosen = working != choices.end() ? *working : choices.front();
-    const int colour = plan_.colours() > 0 ? 1 + index / topology_.planes : 0;
+    // The hosts of a switch begin on different colours, or all would take each uplink in step.
+    const int place = index / topology_.planes + topology_.sources[reverse(chosen.from)].port;
+    const int colour = plan_.colours() > 0 ? 1 + place % plan_.colours() : 0;
     return {topology_.sources[chosen.from].port, topology_.sources[chosen.to].port,
             plan_.address(chosen.from, colour), plan_.address(chosen.to, colour)};
 }

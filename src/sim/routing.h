@@ -19,6 +19,11 @@ public:
     /// The scenario's switches, with addresses, neighbours, routes and seeds.
     [[nodiscard]] std::vector<SwitchSettings> settings(std::uint64_t seed) const;
 
+    /// The switches that have hosts.
+    [[nodiscard]] const std::vector<NodeId>& edges() const { return plan_.edges(); }
+    /// Every wire by which a switch may now send towards one of the edges, in any colour.
+    [[nodiscard]] std::vector<WireId> wires_towards(NodeId node, std::size_t edge) const;
+
     [[nodiscard]] int path_count(host::HostId from, host::HostId to) const override;
     [[nodiscard]] host::Path path(host::HostId from, host::HostId to, int index,
                                   std::uint32_t salt) const override;
@@ -36,6 +41,9 @@ private:
     };
 
     [[nodiscard]] Distances measure() const;
+    [[nodiscard]] bool leads_on(const Distances& distances, WireId wire, std::size_t edge) const;
+    void prefer_colour(NodeId node, std::size_t edge, int colour, std::vector<Hop>& hops) const;
+    void keep_first_dimension(std::vector<Hop>& hops) const;
     [[nodiscard]] std::vector<Hop> hops_towards(NodeId node, std::size_t edge, int colour) const;
     void add_remote_routes(NodeId node, int colour, std::vector<Route>& routes) const;
     [[nodiscard]] std::vector<NextHop> next_hops(const std::vector<Hop>& hops) const;

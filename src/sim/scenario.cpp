@@ -104,8 +104,8 @@ Scenario read_document(const config::Document& document, const host::NicSettings
     static_cast<void>(root["preset"].one_of({"ns3-rdma"}));
     Scenario scenario{.name = document.name(),
                       .topology = read_fabric(root.required("fabric")),
-                      .nics = read_hosts(root["hosts"], defaults),
-                      .rlb = root["rlb"].boolean().value_or(false)};
+                      .nics = read_hosts(root["hosts"], defaults)};
+    read_paths(root, scenario);
     scenario.seed = root["seed"]
                         .integer<std::uint64_t>(0, std::numeric_limits<std::uint64_t>::max())
                         .value_or(1);
@@ -115,10 +115,11 @@ Scenario read_document(const config::Document& document, const host::NicSettings
     read_switches(root["switch"], scenario);
     match_hosts_to_switches(root["switch"], scenario);
     try {
-        const AddressPlan fits{scenario.topology, scenario.rlb};
+        const AddressPlan fits{scenario.topology, scenario.rlb_colours};
     } catch (const InputError& error) {
         root["fabric"].error(error.what());
     }
+    apply_prevention(root, scenario);
     document.finish();
     scenario.warnings = document.warnings();
     return scenario;

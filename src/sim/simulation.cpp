@@ -5,6 +5,7 @@
 
 #include "capture.h"
 #include "faults.h"
+#include "incidents.h"
 #include "results.h"
 #include "sampler.h"
 
@@ -20,6 +21,7 @@ public:
           network_{scenario.topology, routing_.settings(options.seed), scenario.nics, options.seed},
           workload_{scenario.jobs, network_.cluster(), network_.hosts(), routing_, options.seed},
           faults_{scenario, network_, routing_, workload_},
+          incidents_{scenario, network_},
           captures_{scenario.topology, network_, options} {
         if (options.keep_series) sampler_.emplace(scenario.topology, network_);
         for (NodeId node = 0; node < scenario.topology.nodes.size(); ++node) {
@@ -33,7 +35,8 @@ public:
             if (sampler_ && sampler_->deadline() <= now) sampler_->sample();
             faults_.poll(now);
         }
-        Results results = gather_results(scenario_, network_, workload_, now);
+        Results results =
+            gather_results(scenario_, network_, workload_, incidents_.findings(), now);
         results.seed = options_.seed;
         captures_.finish(now);
         if (sampler_) {
@@ -78,6 +81,7 @@ private:
     Network network_;
     host::Workload workload_;
     FaultInjector faults_;
+    Incidents incidents_;
     Captures captures_;
     std::optional<Sampler> sampler_;
     unsigned runs_ = 0;

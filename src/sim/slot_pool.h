@@ -33,12 +33,14 @@ public:
             grow();
         return std::exchange(free_, free_->next);
     }
-    void give(Slot* slot) { slot->next = std::exchange(free_, slot); }
+    void give(Slot* slot) {
+        slot->next = std::exchange(slot->captured > Slot::capacity ? free_long_ : free_, slot);
+    }
 
     Packet make(std::span<const std::uint8_t> frame) noexcept override {
-        Slot& slot = *take();
+        Slot& slot = frame.size() > Slot::capacity ? *take_long() : *take();
         slot.length = static_cast<std::uint32_t>(frame.size());
-        slot.captured = static_cast<std::uint16_t>(std::min(frame.size(), Slot::capacity));
+        slot.captured = static_cast<std::uint16_t>(std::min(frame.size(), longest_whole));
         std::copy_n(frame.begin(), slot.captured, slot.frame());
         return slot.packet();
     }
@@ -53,12 +55,21 @@ public:
 
 private:
     using Block = std::array<Slot, 1024>;
+    /// A switch's own frames, such as adverts, must arrive whole. They run on through these slots.
+    static constexpr std::size_t longest_whole = 1600;
+    using LongSlot = std::array<Slot, longest_whole / sizeof(Slot) + 2>;
+
+    Slot* take_long() {
+        if (free_long_ != nullptr) return std::exchange(free_long_, free_long_->next);
+        return long_slots_.emplace_back(std::make_unique<LongSlot>())->data();
+    }
 
     [[gnu::noinline]] void grow() {
         for (Slot& slot : *blocks_.emplace_back(std::make_unique<Block>())) give(&slot);
     }
 
-    Slot* free_ = nullptr;
+    Slot *free_ = nullptr, *free_long_ = nullptr;
+    std::vector<std::unique_ptr<LongSlot>> long_slots_;
     std::vector<std::unique_ptr<Block>> blocks_;
 };
 

@@ -92,6 +92,14 @@ std::string summary(const Scenario& scenario, const Results& results) {
                         to_string(totals.peak_queue));
     if (totals.flowlets_per_flow > 0)
         text += fmt::format("Balance   {:.2f} flowlets per flow\n", totals.flowlets_per_flow);
+    if (totals.flows_moved > 0)
+        text += fmt::format("Weights   moved {}\n", counted(totals.flows_moved, "flow"));
+    if (totals.advert_share > 0)
+        text += fmt::format("Adverts   at most {:.3f}% of a link\n", totals.advert_share * 100);
+    if (totals.lost_to_failures > 0) {
+        text += fmt::format("Failures  lost {}, the last after {}\n",
+                            counted(totals.lost_to_failures, "packet"), to_string(totals.recovery));
+    }
     text += nic_lines(scenario.nics);
     for (const Finding& finding : results.findings) {
         if (finding.text != results.failure) text += fmt::format("\n{}\n", finding.text);

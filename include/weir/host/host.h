@@ -23,6 +23,7 @@ public:
 struct HostCounters {
     std::uint64_t packets = 0;  ///< Of data, resent ones included.
     std::uint64_t retransmitted = 0, out_of_order = 0, timeouts = 0, cnps = 0, pfc_frames = 0;
+    std::uint64_t roce_out_of_order = 0;  ///< The part of `out_of_order` that is not TCP's.
 };
 
 /// What all the hosts of a fabric have in common.

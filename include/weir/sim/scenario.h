@@ -29,13 +29,24 @@ struct Fault {
     host::HostId host = 0;
 };
 
+enum class RoutingRule {
+    shortest,
+    adaptive,         ///< Also sideways, to a switch that is no nearer, but never twice in a row.
+    dimension_order,  ///< Of a torus: shortest paths that finish one dimension before the next.
+};
+
+/// Where traffic moves to another lossless priority, so that buffers cannot wait in a cycle.
+enum class Prevention { off, uplink, hop, dateline };
+
 /// Everything about a run but its seed, validated.
 struct Scenario {
     std::string name;
     Topology topology;
     std::vector<SwitchSettings> switches;  ///< With ports and policy; no addresses or seeds yet.
     host::NicSettings nics;
-    bool rlb = false;
+    int rlb_colours = 0;  ///< The most that RLB may use; 0 turns it off.
+    RoutingRule routing = RoutingRule::shortest;
+    Prevention prevention = Prevention::off;
     std::vector<host::Job> jobs;
     std::vector<Fault> faults;
     std::uint64_t seed = 1;  ///< Unless the command line gives one.

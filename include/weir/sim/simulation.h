@@ -45,12 +45,17 @@ struct FabricTotals {
     /// With ACKs counted as a flow of their own. 0 unless flowlets are in use.
     double flowlets_per_flow = 0;
     Bytes peak_queue;
+    std::uint64_t lost_to_failures = 0;  ///< On dead links, and for want of a way round them.
+    Nanos recovery{};                    ///< From a failure to the last such loss.
+    double advert_share = 0;             ///< Of the link on which adverts took the most.
+    std::uint64_t flows_moved = 0;       ///< By weights.
 };
 
 struct Finding {
     std::string kind;
     std::vector<std::string> link;  ///< Its two ends, or empty.
     std::string text;
+    std::vector<std::string> cycle;  ///< The switches of a deadlock.
 };
 
 struct WireResult {

@@ -27,6 +27,8 @@ struct Cable {
     Nanos delay = 1us;  ///< At least 1 ns.
     double loss = 0;    ///< The share of frames that it loses.
     int plane = 0;
+    int dimension = 0;         ///< In a torus.
+    bool is_dateline = false;  ///< It closes one of a torus's rings.
 };
 
 struct Topology {

@@ -1,0 +1,74 @@
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "commands.h"
+#include "progress.h"
+#include "weir/cli/console.h"
+#include "weir/sim/tune.h"
+
+namespace weir::cli {
+namespace {
+
+struct TuneArguments {
+    std::string file;
+    std::vector<std::string> overrides;
+    std::optional<std::uint64_t> seed, seeds, fresh_seeds, rounds;
+    bool json = false;
+};
+
+std::size_t count_of(std::string_view option, std::optional<std::uint64_t> given,
+                     std::size_t otherwise) {
+    constexpr std::uint64_t most = 100;
+    if (given && (*given == 0 || *given > most))
+        throw InputError{fmt::format("{}: give from 1 to {}", option, most)};
+    return given.value_or(otherwise);
+}
+
+int tune_scenario(const TuneArguments& arguments) {
+    sim::TuneOptions options;
+    options.seeds = count_of("--seeds", arguments.seeds, options.seeds);
+    options.fresh_seeds = count_of("--confirm", arguments.fresh_seeds, options.fresh_seeds);
+    options.rounds = count_of("--rounds", arguments.rounds, options.rounds);
+    options.load = [&](const std::vector<std::string>& tuned) {
+        std::vector<std::string> overrides = arguments.overrides;
+        overrides.insert(overrides.end(), tuned.begin(), tuned.end());
+        const auto document = config::Document::load(arguments.file, overrides);
+        if (!sim::is_scenario(document) || !document.root().has("jobs")) {
+            throw InputError{
+                arguments.file +
+                ":1:1: there are no jobs to time; give a scenario with fabric and jobs"};
+        }
+        sim::Scenario scenario = sim::read_scenario(document, overrides);
+        scenario.seed = arguments.seed.value_or(scenario.seed);
+        return scenario;
+    };
+    for (const std::string& warning : options.load({}).warnings) log(Severity::warning, warning);
+
+    ProgressBar bar;
+    options.progress = [&](std::string_view step, double share) {
+        bar.show("tuning", share, step);
+    };
+    const sim::Tuning tuning = sim::tune(options);
+    bar.erase();
+    print(arguments.json ? sim::json_text(tuning) : sim::yaml_text(tuning));
+    return 0;
+}
+
+}  // namespace
+
+Command tune_command() {
+    const auto arguments = std::make_shared<TuneArguments>();
+    return {"tune",
+            "Search ECN thresholds, xoff and flowlet gap for a scenario, and print them as YAML",
+            {{"scenario", &arguments->file, "The YAML file", "SCENARIO", true},
+             {"--seed", &arguments->seed, "The first seed", "N"},
+             {"--seeds", &arguments->seeds, "Seeds for each candidate (3)", "N"},
+             {"--confirm", &arguments->fresh_seeds, "Fresh seeds to confirm the winner (5)", "N"},
+             {"--rounds", &arguments->rounds, "The most passes over the settings (2)", "N"},
+             set_option(arguments->overrides),
+             json_flag(arguments->json)},
+            [arguments] { return tune_scenario(*arguments); }};
+}
+
+}  // namespace weir::cli

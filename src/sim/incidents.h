@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "dependencies.h"
+#include "network.h"
+#include "weir/sim/simulation.h"
+
+namespace weir::sim {
+
+/// Follows the switches' event logs for what their counters no longer show at the end of a run:
+/// the links that they named, and the deadlocks that a watchdog broke.
+class Incidents {
+public:
+    Incidents(const Scenario& scenario, Network& network);
+    Incidents(const Incidents&) = delete;
+    Incidents& operator=(const Incidents&) = delete;
+
+    [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
+
+private:
+    void handle_silent_loss(WireId wire, const Event& event);
+    void handle_storm(WireId wire, Nanos now);
+
+    const Scenario& scenario_;
+    Network& network_;
+    std::vector<Finding> findings_;
+    std::vector<bool> is_named_;                      ///< By cable.
+    std::optional<BufferDependencies> dependencies_;  ///< From the first storm.
+    bool can_deadlock_ = true;
+};
+
+/// The deadlock among wires that are paused with frames waiting, if there is one.
+std::optional<Finding> find_deadlock(const Topology& topology,
+                                     const BufferDependencies& dependencies,
+                                     const std::vector<WireId>& stuck);
+
+/// Adds what one switch's adverts cost, the flows that it moved and what failures made it drop.
+void add_resilience_totals(const Scenario& scenario, const Snapshot& snapshot,
+                           FabricTotals& totals);
+/// Counts packets that failures have lost, the last of them at `latest`.
+void add_failure_loss(const Scenario& scenario, std::uint64_t packets, Nanos latest,
+                      FabricTotals& totals);
+
+}  // namespace weir::sim
