@@ -29,6 +29,7 @@ public:
     void set(std::uint32_t slot, Nanos time) {
         std::uint64_t key = key_of(slot, time);
         std::uint64_t* const keys = keys_.data();
+        if (keys[leaves_ + slot] == key) return;
         for (std::size_t at = leaves_ + slot; at > 1; at /= 2) {
             keys[at] = key;
             key = std::min(key, keys[at ^ 1]);

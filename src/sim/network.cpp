@@ -7,7 +7,17 @@ namespace {
 
 constexpr std::uint64_t loss_stream = std::uint64_t{1} << 40;
 
-Slot* take_arrival(Network::Wire& wire) { return std::exchange(wire.first, wire.first->next); }
+void prefetch(const Slot* slot) {
+    __builtin_prefetch(slot, 1);
+    __builtin_prefetch(reinterpret_cast<const char*>(slot) + 64, 1);
+}
+
+Slot* take_arrival(Network::Wire& wire) {
+    Slot* const slot = std::exchange(wire.first, wire.first->next);
+    wire.arrival = slot->next_arrival;
+    prefetch(wire.first != nullptr ? wire.first : slot);
+    return slot;
+}
 
 }  // namespace
 
@@ -58,16 +68,19 @@ inline void Network::send(Wire& wire, Slot* slot, Nanos now, Nanos last_bit) {
     wire.bytes += slot->length;
     if (wire.extras && loses(wire, *slot, now)) [[unlikely]]
         return pool_.give(slot);
+    const Nanos arrival = last_bit + wire.delay;
     slot->next = nullptr;
-    slot->arrival = last_bit + wire.delay;
+    slot->next_arrival = never;
     if (wire.first != nullptr) {
+        wire.last->next_arrival = arrival;
         wire.last = wire.last->next = slot;
         return;
     }
     wire.first = wire.last = slot;
-    agenda_.hasten(wire.to, slot->arrival);
+    wire.arrival = arrival;
+    agenda_.hasten(wire.to, arrival);
     if (wire.to >= topology_.hosts) {
-        switches_[wire.to - topology_.hosts].agenda.hasten(wire.to_port, slot->arrival);
+        switches_[wire.to - topology_.hosts].agenda.hasten(wire.to_port, arrival);
     }
 }
 
@@ -94,7 +107,7 @@ Nanos Network::run_host(NodeId id, Nanos now, Nanos until) {
     while (now < until) {
         for (PortId port = 0; port < outgoing.size(); ++port) {
             Wire& wire = wires_[reverse(outgoing[port])];
-            while (wire.first != nullptr && wire.first->arrival <= now) {
+            while (wire.arrival <= now) {
                 Slot* const slot = take_arrival(wire);
                 host.receive(port, slot->frame(), {slot->length, slot->captured}, now);
                 pool_.give(slot);
@@ -112,8 +125,7 @@ Nanos Network::run_host(NodeId id, Nanos now, Nanos until) {
                 if (slot->length == 0) pool_.give(slot);
                 else send(wires_[outgoing[port]], slot, now, sent.last_bit);
             }
-            const Slot* const coming = wires_[reverse(outgoing[port])].first;
-            next = std::min({next, deadline, coming != nullptr ? coming->arrival : never});
+            next = std::min({next, deadline, wires_[reverse(outgoing[port])].arrival});
         }
         now = std::min(next, host.timer_deadline());
     }
@@ -130,16 +142,22 @@ Nanos Network::run_switch(NodeId id, Nanos until) {
         if (slot < node.ports) {
             Wire& wire = wires_[reverse(outgoing[slot])];
             Packet packet = take_arrival(wire)->packet();
-            node.agenda.set(slot, wire.first != nullptr ? wire.first->arrival : never);
+            node.agenda.set(slot, wire.arrival);
             worker.receive(static_cast<PortId>(slot), {&packet, 1}, now);
         } else if (const std::uint32_t port = slot - node.ports; port < node.ports) {
-            transmit(node, static_cast<PortId>(port), wires_[outgoing[port]], now);
+            node.agenda.set(
+                slot, transmit(worker, static_cast<PortId>(port), wires_[outgoing[port]], now));
         } else {
             run_control(node, now);
             for (const Event& event : node.core->take_events()) on_event(id, event);
         }
         for (PortId port; (port = worker.take_woken_port()) != no_port;) {
-            node.agenda.hasten(node.ports + port, std::max(worker.port_deadline(port), now));
+            Nanos due = std::max(worker.port_deadline(port), now);
+            // An idle port would be next on the agenda anyway.
+            if (due < node.agenda.first_time() && due == now) {
+                due = transmit(worker, port, wires_[outgoing[port]], now);
+            }
+            node.agenda.hasten(node.ports + port, due);
         }
         if (worker.needs_control()) [[unlikely]]
             node.agenda.hasten(2 * node.ports, now);
@@ -147,17 +165,15 @@ Nanos Network::run_switch(NodeId id, Nanos until) {
     return now;
 }
 
-inline void Network::transmit(SwitchNode& node, PortId port, Wire& wire, Nanos now) {
-    Worker& worker = *node.worker;
+inline Nanos Network::transmit(Worker& worker, PortId port, Wire& wire, Nanos now) {
+    __builtin_prefetch(&wire, 1);
     const std::span<const Packet> offer = worker.poll_transmit(port, now, 1);
-    if (offer.empty()) {
-        return node.agenda.set(node.ports + port, std::max(worker.port_deadline(port), now + 1ns));
-    }
+    if (offer.empty()) return std::max(worker.port_deadline(port), now + 1ns);
     // Routed ports add and strip no tags, so the frame is still where its slot has it.
     Slot* const slot = static_cast<Slot*>(offer.front().handle);
     slot->length = offer.front().length;
     send(wire, slot, now, worker.handle_sent(port, 1, now));
-    node.agenda.set(node.ports + port, std::max(worker.port_deadline(port), now));
+    return std::max(worker.port_deadline(port), now);
 }
 
 void Network::run_control(SwitchNode& node, Nanos now) {

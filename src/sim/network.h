@@ -34,6 +34,7 @@ class Network {
 public:
     struct alignas(64) Wire {
         Slot *first = nullptr, *last = nullptr;  ///< In flight. Only the first is on an agenda.
+        Nanos arrival = never;                   ///< Of the last bit of the first.
         Nanos delay{};
         NodeId to = 0;
         PortId to_port = 0;
@@ -85,7 +86,8 @@ private:
 
     Nanos run_host(NodeId id, Nanos now, Nanos until);
     Nanos run_switch(NodeId id, Nanos until);
-    void transmit(SwitchNode& node, PortId port, Wire& wire, Nanos now);
+    /// Returns when the port is next due.
+    Nanos transmit(Worker& worker, PortId port, Wire& wire, Nanos now);
     static void run_control(SwitchNode& node, Nanos now);
     void send(Wire& wire, Slot* slot, Nanos now, Nanos last_bit);
     static bool loses(Wire& wire, Slot& slot, Nanos now);

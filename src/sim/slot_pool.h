@@ -12,8 +12,8 @@ namespace weir::sim {
 
 /// A frame's headers, without its payload.
 struct alignas(64) Slot {
-    Slot* next;     ///< On a wire or in the free list.
-    Nanos arrival;  ///< Of its last bit.
+    Slot* next;          ///< On a wire or in the free list.
+    Nanos next_arrival;  ///< On a wire. Kept here so that `next` can be fetched at leisure.
     std::uint32_t length;
     std::uint16_t captured;
     std::array<std::uint8_t, 106> room;
