@@ -74,8 +74,11 @@ void Dcqcn::increase(int& counter) {
     const int most = std::max(timer_stage_, byte_stage_);
     const int least = settings_->byte_counter ? std::min(timer_stage_, byte_stage_) : most;
     if (most >= settings_->fast_recovery) {
-        const Rate step = least > settings_->fast_recovery ? settings_->hyper : settings_->additive;
-        target_ = std::min(line_, target_ + static_cast<double>(step.bits_per_second));
+        const bool is_hyper = least > settings_->fast_recovery;
+        const std::optional<Rate>& given = is_hyper ? settings_->hyper : settings_->additive;
+        const double usual = line_ * (is_hyper ? 0.02 : 0.01);
+        target_ += given ? static_cast<double>(given->bits_per_second) : usual;
+        target_ = std::min(target_, line_);
     }
     rate_ = (rate_ + target_) / 2;
     ++counter;

@@ -120,7 +120,9 @@ std::uint32_t Workload::connect_directly(std::uint32_t job, HostId from, HostId 
         const Path path = path_of(next_id(cluster_.qps), connections_.back());
         const std::uint32_t entropy = settings.fixed_source_port ? 0 : source_ports_.below(0x4000);
         cluster_.qps.push_back(
-            {.path = path,
+            {.from = from,
+             .to = to,
+             .path = path,
              .source_port = static_cast<std::uint16_t>(first_source_port + entropy),
              .priority = priority,
              .transport = transport,
@@ -153,7 +155,7 @@ void Workload::reroute(Nanos now) {
         qp.sender.restart();
     }
     for (QpId id = 0; id < cluster_.qps.size(); ++id) {
-        const HostId from = connections_[cluster_.qps[id].connection].from;
+        const HostId from = cluster_.qps[id].from;
         if (is_stopped[from]) hosts_[from].resume(id, now);
     }
 }

@@ -98,8 +98,8 @@ std::vector<std::pair<std::string, std::string>> nic_parameters(const host::NicS
                  {"increase_period", to_string(dcqcn.increase_period)},
                  {"byte_counter", dcqcn.byte_counter ? to_string(*dcqcn.byte_counter) : "off"},
                  {"fast_recovery", std::to_string(dcqcn.fast_recovery)},
-                 {"additive", to_string(dcqcn.additive)},
-                 {"hyper", to_string(dcqcn.hyper)},
+                 {"additive", dcqcn.additive ? to_string(*dcqcn.additive) : "1%"},
+                 {"hyper", dcqcn.hyper ? to_string(*dcqcn.hyper) : "2%"},
                  {"min_rate", to_string(dcqcn.min_rate)},
                  {"clamp_target", dcqcn.clamp_target ? "true" : "false"}});
     if (nics.ns3_wire) return keys;

@@ -34,7 +34,8 @@ host::NicSettings ns3_nics() {
                       .fast_recovery = 1,
                       .additive = Rate{40'000'000},
                       .hyper = Rate{100'000'000},
-                      .min_rate = Rate{100'000'000}},
+                      .min_rate = Rate{100'000'000},
+                      .clamp_target = false},
             .ack_every = 1,
             .ns3_wire = true};
 }

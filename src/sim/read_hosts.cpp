@@ -25,8 +25,8 @@ void read_dcqcn(const Node& node, host::DcqcnSettings& dcqcn) {
     if (const Node bytes = node["byte_counter"]; !bytes.is_off())
         dcqcn.byte_counter = bytes.size(Bytes{1});
     dcqcn.fast_recovery = node["fast_recovery"].integer(0, 1000).value_or(dcqcn.fast_recovery);
-    dcqcn.additive = node["additive"].rate().value_or(dcqcn.additive);
-    dcqcn.hyper = node["hyper"].rate().value_or(dcqcn.hyper);
+    if (const auto additive = node["additive"].rate()) dcqcn.additive = additive;
+    if (const auto hyper = node["hyper"].rate()) dcqcn.hyper = hyper;
     dcqcn.min_rate = node["min_rate"].rate(Rate{1'000'000}).value_or(dcqcn.min_rate);
     dcqcn.clamp_target = node["clamp_target"].boolean().value_or(dcqcn.clamp_target);
 }

@@ -16,7 +16,7 @@ constexpr Bytes packet{1000};
 }  // namespace
 
 TEST_CASE("DCQCN cuts at the end of the period of a CNP, by half of alpha", "[host][dcqcn]") {
-    const DcqcnSettings settings{.increase_period = 300us, .fast_recovery = 1};
+    const DcqcnSettings settings{.increase_period = 300us, .clamp_target = false};
     Dcqcn dcqcn{settings, gbps(100)};
     dcqcn.notify(10us);
     const double alpha = std::pow(255.0 / 256, 4);

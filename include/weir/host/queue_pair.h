@@ -15,6 +15,7 @@ struct Path {
 
 /// Both ends of one reliable connection. Each host touches only its own half.
 struct QueuePair {
+    HostId from = 0, to = 0;
     Path path;
     std::uint16_t source_port = 0;
     std::uint8_t priority = 0;

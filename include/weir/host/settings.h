@@ -14,15 +14,14 @@ struct DcqcnSettings {
     double g = 1.0 / 256;  ///< The weight of the latest period in alpha.
     Nanos alpha_period = 1us;
     Nanos cut_period = 4us;  ///< The least time between two cuts.
-    Nanos increase_period = 55us;
-    std::optional<Bytes> byte_counter;  ///< Sending this much is an increase event too.
-    int fast_recovery = 5;              ///< Increase events before the target grows.
-    Rate additive{40'000'000};
-    Rate hyper{200'000'000};
+    Nanos increase_period = 25us;
+    std::optional<Bytes> byte_counter;    ///< Sending this much is an increase event too.
+    int fast_recovery = 1;                ///< Increase events before the target grows.
+    std::optional<Rate> additive, hyper;  ///< The target's steps. Default: 1% and 2% of line rate.
     Rate min_rate{100'000'000};
-    bool clamp_target = false;  ///< Every cut lowers the target, not only the first of a run.
-    Nanos cnp_interval = 4us;   ///< The least time between a queue pair's CNPs.
-    Nanos cnp_delay{};          ///< From a marked packet to its CNP.
+    bool clamp_target = true;  ///< Every cut lowers the target, not only the first of a run.
+    Nanos cnp_interval = 4us;  ///< The least time between a queue pair's CNPs.
+    Nanos cnp_delay{};         ///< From a marked packet to its CNP.
 };
 
 enum class Recovery : std::uint8_t { go_back_n, selective, out_of_order };
