@@ -91,11 +91,10 @@ double flowlets_per_flow(const Scenario& scenario, Network& network, const Resul
     }
     double streams = 0;
     for (const host::QueuePair& qp : network.cluster().qps) {
-        const host::Flow& flow = results.flows[qp.flow];
         const auto first_switch = [&](NodeId host, PortId nic) {
             return topology.to(topology.nodes[host].wires[nic]);
         };
-        if (first_switch(flow.from, qp.path.from_nic) != first_switch(flow.to, qp.path.to_nic)) {
+        if (first_switch(qp.from, qp.path.from_nic) != first_switch(qp.to, qp.path.to_nic)) {
             streams += 2;
         }
     }

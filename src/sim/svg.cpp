@@ -35,7 +35,8 @@ std::vector<Spot> lay_out(const Topology& topology) {
     std::map<int, std::vector<NodeId>> rows;
     for (NodeId node = 0; node < topology.nodes.size(); ++node) {
         const int tier = topology.nodes[node].tier;
-        if (tier > 0 || topology.hosts <= most_hosts_drawn) rows[tier].push_back(node);
+        if (tier > 0 || topology.hosts <= most_hosts_drawn || topology.switches() == 0)
+            rows[tier].push_back(node);
     }
     std::vector<Spot> spots(topology.nodes.size());
     const bool is_ring = rows.rbegin()->first == 1 && rows.rbegin()->second.size() > 2;

@@ -39,7 +39,8 @@ void Topology::join(NodeId a, NodeId b, const Cable& cable) {
     cables.push_back(cable);
     for (const NodeId end : {a, b}) {
         std::vector<WireId>& wires = nodes[end].wires;
-        require_room(wires.size(), max_ports, "ports on " + nodes[end].name);
+        require_room(wires.size(), is_host(end) ? max_host_ports : max_ports,
+                     "ports on " + nodes[end].name);
         wires.push_back(static_cast<WireId>(sources.size()));
         sources.push_back({end, static_cast<PortId>(wires.size() - 1)});
     }

@@ -20,6 +20,7 @@ constexpr WireId reverse(WireId wire) { return wire ^ 1; }
 constexpr CableId cable_of(WireId wire) { return wire / 2; }
 
 inline constexpr std::size_t max_hosts = 65'536, max_switches = 4'096, max_cables = 262'144;
+inline constexpr std::size_t max_host_ports = 16;
 inline constexpr Nanos max_delay = 1s;
 
 struct Cable {

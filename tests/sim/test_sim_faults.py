@@ -1,0 +1,190 @@
+"""Loss, failures and storms: every run ends, and says what happened."""
+
+import random
+
+import pytest
+from pytest import approx
+
+ONE_SWITCH = {"leaves": 1, "spines": 0, "hosts_per_leaf": 8}
+TWO_TIERS = {"leaves": 2, "spines": 2, "hosts_per_leaf": 4}
+RING = [{"collective": "allreduce", "size": 8 * 32 * 4096, "placement": "spread"}]
+RECOVERIES = ["go-back-n", "selective", "out-of-order"]
+
+
+def lossless(**pfc):
+    return {"qos": {"queues": {"3": {"pfc": pfc}}}}
+
+
+def jct(result):
+    return result["jobs"][0]["jct_ns"]
+
+
+def finding(result, kind):
+    return next(each for each in result["findings"] if each["kind"] == kind)
+
+
+@pytest.mark.parametrize("recovery", RECOVERIES)
+def test_a_lost_last_packet_costs_one_timeout(sim, recovery):
+    # Nothing follows a host's last message that could reveal the gap.
+    scenario = dict(fabric=ONE_SWITCH, hosts={"recovery": recovery},
+                    jobs=[{"collective": "allreduce", "size": 8 * 4096}])
+    sim("--out", sim.folder, "--pcap", "leaf0", **scenario)
+    lengths = frames_in(sim.folder / "leaf0" / "host0.pcap")
+    data = [number for number, length in enumerate(lengths, 1) if length > 4096]
+    result = sim(**scenario, faults=[{"link": ["host0", "leaf0"], "drop": data[-1]}])
+    assert (result["totals"]["timeouts"], result["totals"]["retransmitted"]) == (1, 1)
+    assert 4e6 < jct(result) < 4.1e6
+
+
+def frames_in(path):
+    """The wire length of each frame of a little-endian pcap."""
+    data, at = path.read_bytes(), 24
+    while at < len(data):
+        yield int.from_bytes(data[at + 12:at + 16], "little")
+        at += 16 + int.from_bytes(data[at + 8:at + 12], "little")
+
+
+@pytest.mark.parametrize("recovery, resent, timeouts", [
+    ("go-back-n", range(10, 25), 0), ("selective", [1], 0), ("out-of-order", range(1, 100), 1)])
+def test_each_recovery_mends_one_gap_in_its_own_way(sim, recovery, resent, timeouts):
+    totals = sim(fabric=ONE_SWITCH, hosts={"recovery": recovery},
+                 jobs=[{"flows": [{"from": 0, "to": 1, "size": 100 * 4096}]}],
+                 faults=[{"link": ["host0", "leaf0"], "drop": 20}])["totals"]
+    assert totals["retransmitted"] in resent  # A round trip is about 15 packets.
+    assert totals["timeouts"] == timeouts
+
+
+@pytest.mark.parametrize("fault", [{"down": "forever"}, {"at": "20us", "down": "1000s"},
+                                   {"loss": "100%"}])
+def test_a_dead_link_with_no_other_path_ends_the_run_and_names_the_flows(sim, weir, fault):
+    result = sim(status=1, fabric={**TWO_TIERS, "spines": 1}, jobs=RING,
+                 faults=[{"link": ["leaf0", "spine0"], **fault}])
+    assert result["flows"]["completed"] == 0
+    stderr = weir("sim", sim.file, status=1).stderr
+    assert "host0 -> host4" in stderr and "leaf0 -> spine0" in stderr
+
+
+def test_flows_wait_for_a_link_that_comes_back(sim):
+    result = sim(fabric={**TWO_TIERS, "spines": 1}, jobs=RING,
+                 faults=[{"link": ["leaf0", "spine0"], "at": "20us", "down": "50ms"}])
+    assert 50e6 < jct(result) < 58e6
+
+
+@pytest.mark.parametrize("place", [{"link": ["leaf0", "spine0"]}, {"switch": "spine0"}])
+@pytest.mark.parametrize("rlb", [False, True])
+def test_traffic_moves_off_a_failed_spine_once_routes_converge(sim, place, rlb):
+    def run(converge):
+        return sim(fabric=TWO_TIERS, hosts={"timeout": "100us", "qps": 2}, rlb=rlb, jobs=RING,
+                   faults=[{**place, "at": "50us", "down": "forever", "detect": "20us",
+                            "converge": converge}])
+
+    quick, slow = run("0us"), run("5ms")
+    assert quick["totals"]["lost_on_links"] > 0
+    assert jct(quick) < 2e6
+    if "link" in place:  # Only the far leaf has to wait for the news.
+        assert 5e6 < jct(slow) < 7e6
+
+
+@pytest.mark.parametrize("when", [{}, {"at": "1us"}])
+def test_a_slow_link_sets_the_pace(sim, when):
+    result = sim(fabric={**TWO_TIERS, "spines": 1}, hosts={"congestion": "none"},
+                 jobs=[{"flows": [{"from": 0, "to": 4, "size": 2500 * 4096}]}],
+                 faults=[{"link": ["leaf1", "spine0"], "speed": "25G", **when}])
+    assert jct(result) == approx(2500 * 4178 * 8 / 25, rel=0.01)
+    assert result["totals"]["dropped"] == 0
+
+
+def test_silent_loss_is_in_no_drop_counter_but_is_a_finding(sim):
+    result = sim(fabric={**TWO_TIERS, "spines": 1}, hosts={"recovery": "selective"},
+                 jobs=[{"flows": [{"from": 0, "to": 4, "size": 20000 * 4096}]}],
+                 faults=[{"link": ["leaf1", "spine0"], "loss": "1%"}])
+    assert result["totals"]["dropped"] == 0
+    assert result["totals"]["retransmitted"] >= 150
+    assert finding(result, "silent_loss")["link"] == ["leaf1", "spine0"]
+
+
+@pytest.mark.parametrize("watchdog", [True, False])
+def test_the_watchdog_frees_the_victims_of_a_storm(sim, watchdog):
+    result = sim(fabric={**TWO_TIERS, "spines": 1},
+                 switch={"qos": {"watchdog": watchdog and {"detect": "5ms", "restore": "5ms"}}},
+                 jobs=[{"flows": [{"from": 1, "to": 6, "size": "1MB", "at": "3ms"}]},
+                       {"flows": [{"from": 0, "to": 5, "size": "30MB"}]}],
+                 faults=[{"host": 5, "storm": "100ms"}])
+    assert (result["totals"]["storms"] > 0) == watchdog
+    assert (jct(result) < 20e6) == watchdog
+    assert result["jobs"][1]["jct_ns"] > 100e6
+
+
+def test_a_pfc_deadlock_ends_the_run_and_names_the_cycle(sim):
+    # Round a ring of five, each shortest path of two hops waits on the next one.
+    result = sim(status=1, fabric={"kind": "torus", "dimensions": [5], "hosts_per_leaf": 1},
+                 switch={"qos": {"watchdog": "off", "queues": {"3": {
+                     "ecn": "off", "pfc": {"xoff": "20KB", "xon": "10KB"}}}}},
+                 jobs=[{"flows": [{"from": i, "to": (i + 2) % 5, "size": "20MB"}
+                                  for i in range(5)]}], give_up="20ms")
+    assert all(f"leaf{i} -> leaf{(i + 1) % 5}" in finding(result, "deadlock")["text"]
+               for i in range(5))
+
+
+@pytest.mark.parametrize("fault", [{}, {"at": "10us", "converge": "10us"}])
+def test_a_lost_plane_costs_half_the_bandwidth_and_no_more(sim, fault):
+    scenario = dict(fabric={"kind": "dual-plane", "leaves": 2, "spines": 1, "hosts_per_leaf": 1},
+                    jobs=[{"collective": "allreduce", "size": "32MB"}])
+    whole = sim(**scenario)["jobs"][0]["busbw_gbps"]
+    half = sim(**scenario, faults=[{"plane": 1, "down": "forever", **fault}])
+    assert whole == approx(2 * 98, rel=0.02)
+    assert half["jobs"][0]["busbw_gbps"] == approx(98, rel=0.02)
+
+
+def test_a_late_cnp_deepens_the_queue_by_what_arrives_meanwhile(sim):
+    def run(delay, xoff):
+        return sim(fabric=ONE_SWITCH, hosts={"dcqcn": {"cnp_delay": delay}},
+                   switch={"qos": {"queues": {"3": {
+                       "pfc": {"xoff": xoff}, "ecn": {"min": "100KB", "max": "100KB"}}}}},
+                   jobs=[{"flows": [{"from": 0, "to": 1, "size": "4MB"}]}],
+                   faults=[{"link": ["leaf0", "host1"], "speed": "25G"}])
+
+    prompt, late = (run(delay, "4MB")["totals"]["peak_queue_bytes"] for delay in ("0us", "55us"))
+    assert late - prompt == approx(75 / 8 * 55_000, rel=0.03)
+    between = (prompt + late) // 2
+    assert run("0us", between)["totals"]["pfc_frames"] == 0
+    paused = run("55us", between)
+    assert paused["totals"]["pfc_frames"] > 0
+    assert paused["nic"]["cnp_delay"] == "55us"
+
+
+@pytest.mark.parametrize("headroom, loses", [("auto", False), ("125KB", True)])
+def test_too_little_headroom_loses_packets_that_are_then_resent(sim, headroom, loses):
+    # 250 KB is in flight on 10 us of cable.
+    totals = sim(fabric={**ONE_SWITCH, "delay": "10us"}, hosts={"congestion": "none"},
+                 switch=lossless(xoff="100KB", headroom=headroom),
+                 jobs=[{"collective": "incast", "size": "2MB"}])["totals"]
+    assert (totals["lossless_dropped"] > 0) == loses
+    assert totals["lossless_dropped"] <= totals["retransmitted"]
+
+
+def test_a_thousand_flow_incast_pauses_and_loses_nothing(sim):
+    result = sim(fabric={"leaves": 4, "spines": 2, "hosts_per_leaf": 8}, jobs=[{"flows": [
+        {"from": 1 + flow % 31, "to": 0, "size": "64KB"} for flow in range(1000)]}])
+    assert result["totals"]["pfc_frames"] > 0 == result["totals"]["dropped"]
+    assert result["flows"]["completed"] == 1000
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_mix_of_passing_faults_still_delivers_every_byte(sim, seed):
+    draw = random.Random(seed)
+    links = [[f"leaf{leaf}", f"spine{spine}"] for leaf in (0, 1) for spine in (0, 1)]
+    faults = [{"link": draw.choice(links + [["host0", "leaf0"]]), "at": f"{draw.randrange(200)}us",
+               **draw.choice([{"down": "300us"}, {"loss": "5%"}, {"speed": "10G", "for": "1ms"}])}
+              for _ in range(3)]
+    size = 8 * draw.randrange(1, 100_000)
+    flows = sim.flows(
+        "--seed", seed, fabric={**TWO_TIERS, "kind": draw.choice(["leaf-spine", "dual-plane"])},
+        switch={"balance": {"mode": draw.choice(["hash", "flowlet", "packet", "pinned"])}},
+        hosts={"recovery": draw.choice(RECOVERIES), "qps": draw.choice([1, 3]),
+               "timeout": draw.choice(["5us", "200us"]), "window": draw.choice(["off", "20KB"])},
+        rlb=draw.random() < 0.3, faults=faults + [{"host": 5, "storm": "100us"}],
+        jobs=[{"collective": draw.choice(["allgather", "alltoall"]), "size": size,
+               "placement": "random"}])
+    assert all(flow["fct_ns"] for flow in flows)
+    assert sum(flow["bytes"] for flow in flows) == 7 * size
