@@ -10,8 +10,8 @@
 namespace weir {
 namespace {
 
-constexpr std::size_t flow_probes = 8;
-constexpr std::uint32_t psn_mask = 0xff'ffff;
+constexpr std::size_t flow_probes = 16;
+constexpr std::size_t plain_bth = ethernet_size + ipv4_size + udp_size;
 constexpr std::uint8_t read_request = 0x0c;  // Every opcode below it is a reliable SEND or WRITE.
 
 std::uint64_t fold_words(std::uint64_t a, std::uint64_t b) noexcept {
@@ -28,11 +28,14 @@ std::uint64_t hash_words(std::uint64_t a, std::uint64_t b) noexcept {
 #endif
 }
 
-/// The queue pair fills three bytes of its word in the BTH; the protocol takes the fourth.
-std::uint64_t roce_transport(const std::uint8_t* udp) noexcept {
-    const std::uint64_t pair =
-        (load<std::uint32_t>(udp + udp_size + 4) & ~0xffU) | ip_protocol::udp;
-    return pair << 32 | load<std::uint32_t>(udp);
+/// The ports, under the BTH's word that holds the queue pair and, in its low byte, FECN and BECN.
+std::uint64_t ports_and_pair(const std::uint8_t* udp) noexcept {
+    return std::uint64_t{load<std::uint32_t>(udp + udp_size + 4)} << 32 | load<std::uint32_t>(udp);
+}
+
+/// In the top 24 bits, where it wraps by itself.
+std::uint32_t shifted_psn(const std::uint8_t* bth) noexcept {
+    return packet_sequence_number(bth) << 8;
 }
 
 /// Responses and CNPs carry the other direction's PSNs, and datagrams share theirs among peers.
@@ -42,6 +45,19 @@ bool has_own_psn(std::uint8_t opcode) noexcept {
     return opcode <= read_request || atomic_or_invalidate || unreliable_connection;
 }
 
+/// Whether on_routed() has counted a packet that is now dropped.
+bool was_routed(const Packet& packet, DropReason reason) noexcept {
+    switch (reason) {
+        case DropReason::queue_full:
+        case DropReason::wred:
+        case DropReason::headroom:
+        case DropReason::watchdog:
+        case DropReason::tx_error: return true;
+        case DropReason::link_down: return packet.out_port != no_port && packet.ip_offset != 0;
+        default: return false;
+    }
+}
+
 }  // namespace
 
 FlowTable::FlowTable(std::size_t size)
@@ -49,7 +65,7 @@ FlowTable::FlowTable(std::size_t size)
     evicted_.reserve(slice);
 }
 
-FlowTable::Tag FlowTable::tag_of(const Packet& packet, const Headers& headers) noexcept {
+inline FlowTable::Tag FlowTable::tag_of(const Packet& packet, const Headers& headers) noexcept {
     const std::uint8_t* ip = packet.data + headers.l3;
     const auto word = [ip](int offset) { return load<std::uint64_t>(ip + offset); };
     Tag tag{.addresses = headers.is_v6() ? fold_words(fold_words(word(8), word(16)),
@@ -57,30 +73,32 @@ FlowTable::Tag FlowTable::tag_of(const Packet& packet, const Headers& headers) n
                                          : word(12),
             .transport = std::uint64_t{headers.protocol} << 32};
     if (roce_header(packet.data, packet.captured, headers) != nullptr) {
-        tag.transport = roce_transport(packet.data + headers.l4);
+        tag.transport = ports_and_pair(packet.data + headers.l4) & ~(std::uint64_t{0xff} << 32);
     } else if (headers.has_ports()) {
         tag.transport |= load<std::uint32_t>(packet.data + headers.l4);
     }
     return tag;
 }
 
-inline void FlowTable::count(Hot& flow, const Packet& packet, Nanos now) noexcept {
+inline void FlowTable::count(Hot& flow, const Packet& packet, Nanos now, Nanos horizon) noexcept {
     const std::uint32_t length = packet.length;
-    const std::uint32_t burst = length + (flow.last < now - burst_gap ? 0 : flow.burst);
+    const std::uint32_t burst = length + (flow.last < horizon ? 0 : flow.burst);
     ++flow.packets;
     flow.bytes += length;
     flow.last = now;
     flow.burst = burst;
     if (burst > flow.largest_burst) [[unlikely]]
         flow.largest_burst = burst;
-    const PortId in_port = packet.in_port, out_port = packet.out_port;
-    flow.in_port = in_port;
-    flow.out_port = out_port;
-    flow.priority = packet.priority;
+    static_assert(offsetof(Packet, out_port) - offsetof(Packet, in_port) ==
+                  offsetof(Way, out_port));
+    static_assert(offsetof(Packet, priority) - offsetof(Packet, in_port) ==
+                  offsetof(Way, priority));
+    flow.way =
+        load<Way>(reinterpret_cast<const std::uint8_t*>(&packet) + offsetof(Packet, in_port));
 }
 
-FlowTable::Hot& FlowTable::find(Tag tag, const Packet& packet, const Headers& headers,
-                                Nanos now) noexcept {
+inline FlowTable::Hot& FlowTable::find(Tag tag, const Packet& packet, const Headers& headers,
+                                       Nanos now) noexcept {
     const std::size_t home = hash_words(tag.addresses, tag.transport), mask = size() - 1;
     std::size_t victim = home & mask;
     for (std::size_t probe = 0; probe < flow_probes; ++probe) {
@@ -96,8 +114,8 @@ FlowTable::Hot& FlowTable::find(Tag tag, const Packet& packet, const Headers& he
     return hot_[victim];
 }
 
-void FlowTable::replace(std::size_t slot, Tag tag, const Packet& packet, const Headers& headers,
-                        Nanos now) noexcept {
+[[gnu::noinline]] void FlowTable::replace(std::size_t slot, Tag tag, const Packet& packet,
+                                          const Headers& headers, Nanos now) noexcept {
     if (hot_[slot].tag.transport == Tag::vacant) {
         ++active_;
     } else {
@@ -108,42 +126,89 @@ void FlowTable::replace(std::size_t slot, Tag tag, const Packet& packet, const H
     cold_[slot] = {.key = flow_key_of(packet, headers), .link_header = headers.l3, .first = now};
 }
 
-void FlowTable::follow_psn(Hot& flow, const std::uint8_t* bth) noexcept {
+inline void FlowTable::follow_psn(Hot& flow, const std::uint8_t* bth) noexcept {
     if (!has_own_psn(bth[0])) return;
-    const std::uint32_t psn = packet_sequence_number(bth);
-    const std::uint32_t ahead = (psn - flow.next_psn) & psn_mask;
-    if (ahead != 0 && (flow.next_psn & psn_unknown) == 0) {
-        Cold& cold = cold_[slot_of(flow)];
-        if (ahead > psn_mask / 2) {
-            ++cold.retransmitted;
+    const std::uint32_t psn = shifted_psn(bth);
+    const auto ahead = static_cast<std::int32_t>(psn - (flow.next_psn & ~psn_after_read));
+    if (ahead != 0 && flow.next_psn != psn_unknown) {
+        if (ahead < 0) {
+            ++flow.retransmitted;
             return;
         }
         // A READ uses up one PSN for each response, and their number depends on the path MTU.
-        if ((flow.next_psn & psn_after_read) == 0) ++cold.psn_gaps;
+        if ((flow.next_psn & psn_after_read) == 0) ++cold_[slot_of(flow)].psn_gaps;
     }
-    flow.next_psn = ((psn + 1) & psn_mask) | (bth[0] == read_request ? psn_after_read : 0);
+    flow.next_psn = (psn + psn_step) | (bth[0] == read_request ? psn_after_read : 0);
 }
 
-[[gnu::noinline]] void FlowTable::count_any(const Packet& packet, const Headers& headers,
-                                            Nanos now) noexcept {
+[[gnu::noinline, gnu::flatten]] void FlowTable::count_any(const Packet& packet,
+                                                          const Headers& headers,
+                                                          Nanos now) noexcept {
     if (packet.ip_offset == 0 || packet.has(Packet::extra)) return;
     Hot& flow = find(tag_of(packet, headers), packet, headers, now);
-    count(flow, packet, now);
+    count(flow, packet, now, now - burst_gap);
     if (const std::uint8_t* bth = roce_header(packet.data, packet.captured, headers)) {
         follow_psn(flow, bth);
     }
 }
 
+inline bool FlowTable::count_usual(Hot* table, std::size_t mask, const Packet& packet, Nanos now,
+                                   Nanos horizon) noexcept {
+    const std::uint8_t* bth = packet.data + plain_bth;
+    // Only a RoCE flow's tag has this form, so a match also proves the UDP port.
+    const Tag tag{load<std::uint64_t>(packet.data + ethernet_size + 12),
+                  ports_and_pair(bth - udp_size)};
+    std::size_t slot = hash_words(tag.addresses, tag.transport) & mask;
+    if (table[slot].tag != tag) [[unlikely]] {
+        slot = (slot + 1) & mask;
+        if (table[slot].tag != tag) slot = (slot + 1) & mask;
+        if (table[slot].tag != tag) return false;
+    }
+    Hot& flow = table[slot];
+    if (bth[0] >= read_request) [[unlikely]]
+        return false;
+    const std::uint32_t psn = shifted_psn(bth);
+    if (psn == flow.next_psn) [[likely]] {
+        flow.next_psn = psn + psn_step;
+    } else if (static_cast<std::int32_t>(psn - flow.next_psn) < 0 &&
+               flow.next_psn % psn_step == 0) {
+        ++flow.retransmitted;
+    } else {
+        return false;
+    }
+    count(flow, packet, now, horizon);
+    return true;
+}
+
 void FlowTable::on_routed(std::span<const Packet> packets, const Headers* headers,
                           Nanos now) noexcept {
-    for (const Packet& packet : packets) count_any(packet, *headers++, now);
+    constexpr auto plain_udp = std::bit_cast<std::uint64_t>(Headers{.type = ether_type::ipv4,
+                                                                    .l4 = plain_bth - udp_size,
+                                                                    .l3 = ethernet_size,
+                                                                    .protocol = ip_protocol::udp});
+    Hot* const table = hot_.data();
+    const std::size_t mask = size() - 1;
+    const Nanos horizon = now - burst_gap;
+    for (const Packet& packet : packets) {
+        const Headers& own = *headers++;
+        const bool plain = std::bit_cast<std::uint64_t>(own) == plain_udp &&
+                           packet.captured >= plain_bth + bth_size && !packet.has(Packet::extra);
+        if (!plain || !count_usual(table, mask, packet, now, horizon)) [[unlikely]]
+            count_any(packet, own, now);
+    }
 }
 
 void FlowTable::on_offered(PortId, std::span<const Packet> packets, Nanos now) noexcept {
     mark_count_ = 0;
+    std::uint8_t flags = 0;
+#pragma GCC unroll 8
+    for (const Packet& packet : packets) flags |= packet.flags;
+    if ((flags & Packet::marked) != 0) note_marks(packets, now);
+}
+
+[[gnu::noinline]] void FlowTable::note_marks(std::span<const Packet> packets, Nanos now) noexcept {
     for (const Packet& packet : packets) {
-        if (!packet.has(Packet::marked)) [[likely]]
-            continue;
+        if (!packet.has(Packet::marked)) continue;
         const auto headers = ip_headers_of(packet);
         if (!headers) continue;
         const Hot& flow = find(tag_of(packet, *headers), packet, *headers, now);
@@ -165,8 +230,7 @@ void FlowTable::on_dropped(std::span<const Packet> packets, Nanos now) noexcept 
         if (!headers) continue;
         Hot& flow = find(tag_of(packet, *headers), packet, *headers, now);
         const auto reason = static_cast<DropReason>(packet.drop_reason);
-        const bool was_routed = packet.out_port != no_port || reason == DropReason::watchdog;
-        if (!was_routed) count(flow, packet, now);
+        if (!was_routed(packet, reason)) count(flow, packet, now, now - burst_gap);
         Cold& cold = cold_[slot_of(flow)];
         ++cold.drops;
         cold.drop_reason = reason;
@@ -177,9 +241,9 @@ Flow FlowTable::flow_at(std::size_t slot) const noexcept {
     const Hot& hot = hot_[slot];
     const Cold& cold = cold_[slot];
     return {.key = cold.key,
-            .in_port = hot.in_port,
-            .out_port = hot.out_port,
-            .priority = hot.priority,
+            .in_port = hot.way.in_port,
+            .out_port = hot.way.out_port,
+            .priority = hot.way.priority,
             .link_header = cold.link_header,
             .first = cold.first,
             .last = hot.last,
@@ -190,7 +254,7 @@ Flow FlowTable::flow_at(std::size_t slot) const noexcept {
             .drop_reason = cold.drop_reason,
             .largest_burst = hot.largest_burst,
             .psn_gaps = cold.psn_gaps,
-            .retransmitted = cold.retransmitted};
+            .retransmitted = hot.retransmitted};
 }
 
 void FlowTable::take_change(std::size_t slot, std::vector<Flow>& flows) noexcept {

@@ -50,28 +50,34 @@ private:
     struct Tag {
         static constexpr std::uint64_t vacant = ~std::uint64_t{};  ///< Protocol 255 has no ports.
         std::uint64_t addresses = 0;
-        std::uint64_t transport = vacant;  ///< Ports, protocol and queue pair.
+        std::uint64_t transport = vacant;  ///< The ports, and the protocol or else the queue pair.
         bool operator==(const Tag&) const = default;
     };
-    // Flags in `next_psn`, above its 24 bits, so that they also fail the test for "in order".
-    static constexpr std::uint32_t psn_unknown = 1U << 31, psn_after_read = 1U << 30;
+    /// The eight bytes of a Packet that start at `in_port`, so that one move copies them.
+    struct Way {
+        PortId in_port, out_port;
+        std::uint16_t account;
+        std::uint8_t priority, flags;
+    };
+    // `next_psn` keeps the PSN in its top 24 bits. A flag below them fails the test for "in order".
+    static constexpr std::uint32_t psn_step = 256, psn_unknown = 1, psn_after_read = 2;
 
     struct alignas(64) Hot {
         Tag tag;
         std::uint64_t packets = 0;
         Nanos last{};
         std::uint64_t bytes = 0;
+        Way way{.in_port = no_port, .out_port = no_port};
         std::uint32_t burst = 0, largest_burst = 0;  ///< Bytes; the largest stops at 4 GiB.
-        std::uint32_t next_psn = psn_unknown;
-        PortId in_port = no_port, out_port = no_port;
-        std::uint8_t priority = 0;
+        std::uint32_t next_psn = psn_unknown, retransmitted = 0;
     };
+    static_assert(sizeof(Hot) == 64);
     struct Cold {
         FlowKey key;
         std::uint8_t link_header = 0;
         DropReason drop_reason{};
         Nanos first{};
-        std::uint64_t marked = 0, drops = 0, psn_gaps = 0, retransmitted = 0;
+        std::uint64_t marked = 0, drops = 0, psn_gaps = 0;
         struct {
             std::uint64_t packets = 0, bytes = 0, marked = 0, drops = 0;
         } taken;
@@ -81,10 +87,16 @@ private:
     };
 
     static Tag tag_of(const Packet& packet, const Headers& headers) noexcept;
-    static void count(Hot& flow, const Packet& packet, Nanos now) noexcept;
+    /// A flow that has been silent since before `horizon` starts a new burst.
+    static void count(Hot& flow, const Packet& packet, Nanos now, Nanos horizon) noexcept;
     Hot& find(Tag tag, const Packet& packet, const Headers& headers, Nanos now) noexcept;
     void replace(std::size_t slot, Tag tag, const Packet& packet, const Headers& headers,
                  Nanos now) noexcept;
+    /// Counts a SEND or WRITE of a known flow in plain IPv4, whose offsets are fixed, unless it
+    /// follows a gap. Returns false, having changed nothing, for any other packet.
+    static bool count_usual(Hot* table, std::size_t mask, const Packet& packet, Nanos now,
+                            Nanos horizon) noexcept;
+    void note_marks(std::span<const Packet> packets, Nanos now) noexcept;
     void count_any(const Packet& packet, const Headers& headers, Nanos now) noexcept;
     void follow_psn(Hot& flow, const std::uint8_t* bth) noexcept;
     [[nodiscard]] Flow flow_at(std::size_t slot) const noexcept;
