@@ -30,6 +30,9 @@ suites = {
 subdir('host')
 subdir('dpdk')
 
+subdir('telemetry')
+subdir('report')
+
 foreach name, suite : suites
   test(name,
     executable(name + '_test', suite['sources'], dependencies: [catch_dep] + suite['uses'],

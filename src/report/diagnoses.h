@@ -37,8 +37,9 @@ void add_burst_flows(const Report& report, const Microburst& burst, Finding& fin
 bool is_held_back(const Report& report, const QueueAt& at);
 /// Whether the buffer, and not a filling receive ring, made weir pause the peer.
 bool paused_for_buffer(const Report& report, const QueueSnapshot& queue);
-/// The ports that weir paused on a priority because of the buffer.
-std::vector<std::string> paused_senders(const Report& report, int priority, PortId except);
+/// The ports that weir paused on a queue's priority because of the buffer: those that fed its
+/// deepest burst, or all others if it has had none.
+std::vector<std::string> paused_senders(const Report& report, const QueueAt& at);
 /// "a, b and c", or "a, b, c, d, e, f and 10 more".
 std::string listed(const std::vector<std::string>& names);
 

@@ -72,11 +72,13 @@ bool paused_for_buffer(const Report& report, const QueueSnapshot& queue) {
            queue.ingress_peak_bytes * 2 >= queue.buffer.pfc->xoff.count;
 }
 
-std::vector<std::string> paused_senders(const Report& report, int priority, PortId except) {
+std::vector<std::string> paused_senders(const Report& report, const QueueAt& at) {
+    const Microburst* burst = deepest_burst(report, at.id, at.priority);
     std::vector<std::string> names;
     for (std::size_t id = 0; id < report.snapshot.ports.size(); ++id) {
         const PortSnapshot& port = report.snapshot.ports[id];
-        if (id != except && paused_for_buffer(report, port.queues[priority])) {
+        const bool fed_it = burst != nullptr ? burst->senders[id] : id != at.id;
+        if (fed_it && paused_for_buffer(report, port.queues[at.priority])) {
             names.push_back(port.name);
         }
     }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "weir/report/findings.h"
@@ -232,7 +233,9 @@ Json bursts_json(const Report& report) {
         .add("latest", array_of(report.bursts->bursts, [&](const Microburst& burst) {
             return Object{}("port", port_name(snapshot, burst.port))("queue", burst.priority)
                 ("start_ns", burst.start)("duration_ns", burst.duration)("ongoing", burst.ongoing)
-                ("peak_bytes", burst.peak_bytes)("senders", burst.senders)
+                ("peak_bytes", burst.peak_bytes)("senders", burst.senders.count())
+                ("step_ns", burst.profile.step())
+                .add("depth_bytes", array_of(burst.profile.depths(), std::identity{}))
                 .add("flows", array_of(burst.flows, share_json)).done();
         }))
         .add("intervals", array_of(report.bursts->intervals, [&](const BurstInterval& interval) {

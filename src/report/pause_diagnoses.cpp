@@ -10,6 +10,13 @@
 namespace weir::report {
 namespace {
 
+bool has_stalled(const Report& report) {
+    const auto& workers = report.driver.workers;
+    return std::any_of(workers.begin(), workers.end(), [](const WorkerFacts& worker) {
+        return worker.longest_stall > worker.stall_budget;
+    });
+}
+
 /// With the watchdog off nothing counts storms, so judge by the time spent paused.
 bool is_storm(const Report& report, const QueueAt& at) {
     const Nanos elapsed = report.snapshot.time - report.driver.start;
@@ -42,7 +49,7 @@ Finding pause_finding(const Report& report, const QueueAt& at) {
                                                counted(queue.storms, "storm"),
                                                counted(queue.storm_drops, "packet")));
     }
-    if (const auto victims = paused_senders(report, at.priority, at.id); !victims.empty()) {
+    if (const auto victims = paused_senders(report, at); !victims.empty()) {
         finding.evidence.push_back("victims, paused in turn by weir: " + listed(victims));
     }
     if (const Microburst* burst = deepest_burst(report, at.id, at.priority)) {
@@ -52,7 +59,7 @@ Finding pause_finding(const Report& report, const QueueAt& at) {
 }
 
 /// One finding for all the ports that lost packets in the same way on one priority.
-Finding headroom_finding(const std::vector<QueueAt>& losers, bool too_small) {
+Finding headroom_finding(const Report& report, const std::vector<QueueAt>& losers, bool too_small) {
     std::vector<std::string> names;
     std::uint64_t lost = 0;
     Bytes needed;
@@ -81,6 +88,11 @@ Finding headroom_finding(const std::vector<QueueAt>& losers, bool too_small) {
         finding.text = fmt::format("Priority {} kept arriving on {} after weir had paused it.",
                                    first.priority, listed(names));
         finding.advice = "Enable PFC for that priority on the peer. If it is on, check `cable`.";
+        if (has_stalled(report)) {
+            finding.evidence.emplace_back(
+                "a worker overran its stall budget, so a pause may have been late");
+            finding.advice += " Isolate the workers' cores, or raise `reaction`.";
+        }
     }
     return finding;
 }
@@ -139,8 +151,8 @@ void find_headroom_loss(const Report& report, Findings& findings) {
         losers[at.priority][too_small ? 1 : 0].push_back(at);
     }
     for (const auto& [ignoring, too_small] : losers) {
-        if (!too_small.empty()) findings.push_back(headroom_finding(too_small, true));
-        if (!ignoring.empty()) findings.push_back(headroom_finding(ignoring, false));
+        if (!too_small.empty()) findings.push_back(headroom_finding(report, too_small, true));
+        if (!ignoring.empty()) findings.push_back(headroom_finding(report, ignoring, false));
     }
 }
 
@@ -149,11 +161,13 @@ void find_early_pfc(const Report& report, Findings& findings) {
     for (int priority = 0; priority < int{priority_count}; ++priority) {
         const QueueAt* deepest = nullptr;
         std::optional<Bytes> xoff;
+        std::vector<std::string> paused;
         for (const QueueAt& at : queues) {
             if (at.priority != priority) continue;
             if (!deepest || at.queue.peak_bytes > deepest->queue.peak_bytes) deepest = &at;
             if (paused_for_buffer(report, at.queue)) {
                 xoff = std::min(xoff.value_or(max_buffer), at.queue.buffer.pfc->xoff);
+                paused.push_back(at.port.name);
             }
         }
         if (!xoff || !deepest || is_held_back(report, *deepest)) continue;
@@ -161,7 +175,7 @@ void find_early_pfc(const Report& report, Findings& findings) {
             finding->text = fmt::format(
                 "PFC acts before ECN on priority {}: weir paused {}, and so all their flows, "
                 "before marks could slow the ones at fault.",
-                priority, listed(paused_senders(report, priority, no_port)));
+                priority, listed(paused));
             findings.push_back(std::move(*finding));
         }
     }
@@ -183,18 +197,17 @@ void find_overloaded_core(const Report& report, Findings& findings) {
         }
     }
     if (finding.evidence.empty()) return;
-    bool stalled = false;
     for (std::size_t i = 0; i < report.driver.workers.size(); ++i) {
         const WorkerFacts& worker = report.driver.workers[i];
-        stalled = stalled || worker.longest_stall > worker.stall_budget;
         finding.evidence.push_back(
             fmt::format("worker {} was {} busy; its longest stall was {} against a budget of {}", i,
                         percent(worker.busy.count(), worker.elapsed.count()),
                         to_string(worker.longest_stall), to_string(worker.stall_budget)));
     }
     finding.text = "A core is overloaded: packets arrived faster than its worker read them.";
-    finding.advice = stalled ? "Give the workers cores that nothing else uses, or enlarge rx_ring."
-                             : "Add cores to dpdk.cores, or turn telemetry.flows off.";
+    finding.advice = has_stalled(report)
+                         ? "Give the workers cores that nothing else uses, or enlarge rx_ring."
+                         : "Add cores to dpdk.cores, or turn telemetry.flows off.";
     findings.push_back(std::move(finding));
 }
 

@@ -15,7 +15,7 @@ namespace {
 std::optional<Finding> congestion_finding(const Report& report, const QueueAt& at,
                                           const Microburst& burst) {
     const QueueSnapshot& queue = at.queue;
-    const auto paused = paused_senders(report, at.priority, at.id);
+    const auto paused = paused_senders(report, at);
     const auto& wred = queue.settings.wred;
     const auto& afd = queue.settings.afd;
     const bool past_ecn = (wred && burst.peak_bytes > wred->min.count) ||
@@ -27,10 +27,10 @@ std::optional<Finding> congestion_finding(const Report& report, const QueueAt& a
                     .port = at.id,
                     .priority = at.priority};
     const std::string speed = to_string(at.port.link.speed);
-    if (burst.senders > 1) {
+    if (burst.senders.count() > 1) {
         finding.kind = "incast";
         finding.text = fmt::format("Incast on {} queue {}: {} ports sent to one {} link at once.",
-                                   at.port.name, at.priority, burst.senders, speed);
+                                   at.port.name, at.priority, burst.senders.count(), speed);
         finding.advice = "Stagger the senders, or check that they slow down on ECN marks.";
     } else {
         finding.kind = "oversubscribed";
@@ -146,7 +146,8 @@ void find_lossy_roce(const Report& report, Findings& findings) {
             to_string(roce.source), port_name(snapshot, roce.port), roce.dscp, roce.priority));
     }
     finding.advice = fmt::format(
-        "Set the senders' traffic class, or send DSCP {} to a queue with `pfc` in qos.dscp.",
+        "Have the senders use a lossless queue's DSCP (26 in the roce preset). If DSCP {} is "
+        "meant for RoCE alone, map it to that queue in qos.dscp.",
         sources[0].dscp);
     findings.push_back(std::move(finding));
 }

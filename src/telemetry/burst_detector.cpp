@@ -76,7 +76,11 @@ void BurstDetector::on_queued(std::span<const Packet> packets, Bytes depth, Nano
         queue.weight = 1;
     }
     queue.peak = std::max(queue.peak, depth.count);
-    if (queue.start == never && depth > port.rise) queue.start = now;
+    if (queue.start == never && depth > port.rise) {
+        queue.start = now;
+        queue.profile = {};
+    }
+    if (queue.start != never) queue.profile.add(now - queue.start, depth.count);
     sample(queue, port, packets);
 }
 
@@ -102,10 +106,12 @@ void BurstDetector::on_sent(PortId id, std::size_t, const QueueDepths& depths, N
     Port& port = ports_[id];
     for (unsigned left = port.above_fall; left != 0; left &= left - 1) {
         const auto priority = static_cast<std::size_t>(std::countr_zero(left));
+        const std::size_t index = id * priority_count + priority;
+        Queue& queue = queues_[index];
+        if (queue.start != never) queue.profile.add(now - queue.start, depths[priority]);
         if (depths[priority] > port.fall.count) continue;
         port.above_fall &= static_cast<PriorityMask>(~priority_bit(priority));
-        const std::size_t index = id * priority_count + priority;
-        if (queues_[index].start != never) end_burst(index, now);
+        if (queue.start != never) end_burst(index, now);
     }
 }
 
@@ -116,6 +122,7 @@ BurstDetector::Record BurstDetector::record_of(std::size_t index, Nanos now) con
                             .start = queue.start,
                             .duration = std::max(now - queue.start, Nanos{}),
                             .peak_bytes = queue.peak,
+                            .profile = queue.profile,
                             .senders = queue.flows.senders()}};
     record.share_count = queue.flows.heaviest(record.shares);
     return record;

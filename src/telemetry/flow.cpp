@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace weir {
 namespace {
 
@@ -44,6 +46,19 @@ FlowKey flow_key_of(const Packet& packet, const Headers& headers) noexcept {
         key.queue_pair = destination_qp(bth);
     }
     return key;
+}
+
+void DepthProfile::add(Nanos elapsed, std::int64_t depth) noexcept {
+    const auto place = [&] { return static_cast<std::size_t>(elapsed.count() >> shift_); };
+    for (; place() >= depths_.size(); ++shift_) {
+        for (std::size_t i = 0; i < used_; i += 2) {
+            depths_[i / 2] = std::max(depths_[i], i + 1 < used_ ? depths_[i + 1] : 0);
+        }
+        used_ = (used_ + 1) / 2;
+    }
+    while (used_ <= place()) depths_[used_++] = latest_;
+    depths_[place()] = std::max(depths_[place()], depth);
+    latest_ = depth;
 }
 
 std::optional<Headers> ip_headers_of(const Packet& packet) noexcept {

@@ -21,7 +21,7 @@ public:
     void add(const Packet& packet, std::int64_t bytes) noexcept;
     /// Fills `shares`, heaviest first, and returns how many it used.
     std::size_t heaviest(std::array<Microburst::Share, reported>& shares) const noexcept;
-    [[nodiscard]] int senders() const noexcept { return static_cast<int>(senders_.count()); }
+    [[nodiscard]] const std::bitset<max_ports>& senders() const noexcept { return senders_; }
 
 private:
     struct Candidate {
@@ -79,6 +79,7 @@ private:
         std::size_t skip = 0;      ///< Packets before the next sample.
         std::int64_t weight = 1;   ///< How many packets that sample stands for.
         std::int64_t samples = 0;  ///< Since it rose above `fall`.
+        DepthProfile profile;
         HeavyFlows flows;
         Record deepest;
         BurstInterval interval;

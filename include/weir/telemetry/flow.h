@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -39,6 +41,23 @@ struct Flow {
     std::uint64_t psn_gaps = 0, retransmitted = 0;
 };
 
+/// The greatest depth in each of a few equal steps of time, which double as a burst goes on.
+class DepthProfile {
+public:
+    /// `elapsed` never decreases.
+    void add(Nanos elapsed, std::int64_t depth) noexcept;
+    [[nodiscard]] Nanos step() const noexcept { return Nanos{std::int64_t{1} << shift_}; }
+    [[nodiscard]] std::span<const std::int64_t> depths() const noexcept {
+        return {depths_.data(), used_};
+    }
+
+private:
+    std::array<std::int64_t, 32> depths_{};
+    std::size_t used_ = 0;
+    std::int64_t latest_ = 0;
+    int shift_ = 8;
+};
+
 /// A spell during which one egress queue stood deep.
 struct Microburst {
     struct Share {
@@ -51,8 +70,9 @@ struct Microburst {
     Nanos start{}, duration{};
     bool ongoing = false;
     std::int64_t peak_bytes = 0;
-    int senders = 0;           ///< Ingress ports that fed it.
-    std::vector<Share> flows;  ///< The heaviest few, heaviest first.
+    DepthProfile profile;
+    std::bitset<max_ports> senders;  ///< The ingress ports that fed it.
+    std::vector<Share> flows;        ///< The heaviest few, heaviest first.
 };
 
 /// The bursts of one queue that ended within one interval.

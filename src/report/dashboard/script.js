@@ -75,29 +75,29 @@ function gauge(queue) {
       html("div", {class: "line " + style, style: "left:" + at(bytes), title: `${label} ${size(bytes)}`})));
 }
 
-// Live, the depth at each reading; in a report, the start, peak and end of each microburst.
+// Live, the depth at each reading; in a report, its course in each microburst.
 function depthPoints(snapshot, entry, live) {
   if (live) return depths.get(entry.label).map((bytes, i, all) => [1 - (all.length - 1 - i) / HISTORY, bytes]);
   const bursts = (snapshot.bursts?.latest ?? []).filter(
     burst => burst.port === entry.name && String(burst.queue) === entry.number);
   const at = time => (time - snapshot.start_ns) / Math.max(1, snapshot.time_ns - snapshot.start_ns);
-  return [[0, 0], ...bursts.flatMap(burst => {
-    const start = at(burst.start_ns), end = at(burst.start_ns + burst.duration_ns);
-    return [[start, 0], [start, burst.peak_bytes], [end, burst.peak_bytes], [end, 0]];
-  }), [1, 0]];
+  return [[0, 0], ...bursts.flatMap(({start_ns, duration_ns, step_ns, depth_bytes}) => [
+    [at(start_ns), 0],
+    ...depth_bytes.map((bytes, i) => [at(start_ns + Math.min((i + 0.5) * step_ns, duration_ns)), bytes]),
+    [at(start_ns + duration_ns), 0]]), [1, 0]];
 }
 
 function chart(snapshot, entry, live) {
   const points = depthPoints(snapshot, entry, live);
   const top = ceiling(entry.queue, points.map(point => point[1]));
-  const y = bytes => 165 - 148 * bytes / top;
+  const y = bytes => 165 - 140 * bytes / top;
   let free = Infinity;  // Labels move up rather than overlap.
   const lines = thresholds(entry.queue).sort((a, b) => a[2] - b[2]).map(([style, label, bytes]) => {
     free = Math.min(free - 12, y(bytes) + 4);
     return svg("g", {class: style}, svg("line", {x1: 0, x2: 490, y1: y(bytes), y2: y(bytes)}),
       svg("text", {x: 496, y: free}, `${label} ${size(bytes)}`));
   });
-  const caption = live ? "over the last two minutes" : "length and peak of each microburst";
+  const caption = live ? "over the last two minutes" : "microbursts over the whole run";
   return svg("svg", {viewBox: "0 0 600 172", role: "img", "aria-label": "Depth of " + entry.label},
     svg("text", {x: 0, y: 11, class: "dim"}, `${entry.label}: ${caption}`), lines,
     svg("polyline", {points: points.map(([x, bytes]) => `${2 + 486 * x},${y(bytes)}`).join(" ")}));

@@ -1,0 +1,1 @@
+suites += {'report': {'sources': files('report_test.cpp'), 'uses': [report_dep]}}

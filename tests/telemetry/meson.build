@@ -1,0 +1,1 @@
+suites += {'telemetry': {'sources': files('observers_test.cpp'), 'uses': [telemetry_dep]}}
