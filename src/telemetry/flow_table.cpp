@@ -1,5 +1,7 @@
 #include "weir/telemetry/flow_table.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -60,8 +62,15 @@ bool was_routed(const Packet& packet, DropReason reason) noexcept {
 
 }  // namespace
 
-FlowTable::FlowTable(std::size_t size)
-    : hot_(std::bit_ceil(std::max(size, flow_probes))), cold_(hot_.size()) {
+FlowTable::FlowTable(std::size_t size) : cold_(std::bit_ceil(std::max(size, flow_probes))) {
+    // Flows are scattered over the table, and on small pages most would miss the TLB.
+    constexpr std::size_t huge_page = 2 << 20, overrun = 2;
+    const std::size_t slots = cold_.size() + overrun;
+    const std::size_t bytes = (slots * sizeof(Hot) + huge_page - 1) / huge_page * huge_page;
+    hot_.reset(static_cast<Hot*>(std::aligned_alloc(huge_page, bytes)));
+    if (!hot_) throw std::bad_alloc{};
+    madvise(hot_.get(), bytes, MADV_HUGEPAGE);
+    std::uninitialized_fill_n(hot_.get(), slots, Hot{});
     evicted_.reserve(slice);
 }
 
@@ -152,19 +161,20 @@ inline void FlowTable::follow_psn(Hot& flow, const std::uint8_t* bth) noexcept {
     }
 }
 
-inline bool FlowTable::count_usual(Hot* table, std::size_t mask, const Packet& packet, Nanos now,
+/// Only a RoCE flow's tag has this form, so a match also proves the UDP port.
+inline FlowTable::Tag FlowTable::plain_tag_of(const Packet& packet) noexcept {
+    return {load<std::uint64_t>(packet.data + ethernet_size + 12),
+            ports_and_pair(packet.data + plain_bth - udp_size)};
+}
+
+inline bool FlowTable::count_usual(Hot* home, const Packet& packet, Nanos now,
                                    Nanos horizon) noexcept {
     const std::uint8_t* bth = packet.data + plain_bth;
-    // Only a RoCE flow's tag has this form, so a match also proves the UDP port.
-    const Tag tag{load<std::uint64_t>(packet.data + ethernet_size + 12),
-                  ports_and_pair(bth - udp_size)};
-    std::size_t slot = hash_words(tag.addresses, tag.transport) & mask;
-    if (table[slot].tag != tag) [[unlikely]] {
-        slot = (slot + 1) & mask;
-        if (table[slot].tag != tag) slot = (slot + 1) & mask;
-        if (table[slot].tag != tag) return false;
+    const Tag tag = plain_tag_of(packet);
+    if (home->tag != tag) [[unlikely]] {
+        if ((++home)->tag != tag && (++home)->tag != tag) return false;
     }
-    Hot& flow = table[slot];
+    Hot& flow = *home;
     if (bth[0] >= read_request) [[unlikely]]
         return false;
     const std::uint32_t psn = shifted_psn(bth);
@@ -186,15 +196,26 @@ void FlowTable::on_routed(std::span<const Packet> packets, const Headers* header
                                                                     .l4 = plain_bth - udp_size,
                                                                     .l3 = ethernet_size,
                                                                     .protocol = ip_protocol::udp});
-    Hot* const table = hot_.data();
+    Hot* const table = hot_.get();
     const std::size_t mask = size() - 1;
+    // A large table does not fit the cache, so ask for every entry before touching any.
+    std::array<Hot*, max_burst> homes;
+#pragma GCC unroll 2
+    for (std::size_t i = 0; i < packets.size(); ++i) {
+        const Packet& packet = packets[i];
+        if (std::bit_cast<std::uint64_t>(headers[i]) != plain_udp ||
+            packet.captured < plain_bth + bth_size || packet.has(Packet::extra)) [[unlikely]] {
+            homes[i] = nullptr;
+            continue;
+        }
+        const Tag tag = plain_tag_of(packet);
+        homes[i] = table + (hash_words(tag.addresses, tag.transport) & mask);
+        __builtin_prefetch(homes[i], 1);
+    }
     const Nanos horizon = now - burst_gap;
-    for (const Packet& packet : packets) {
-        const Headers& own = *headers++;
-        const bool plain = std::bit_cast<std::uint64_t>(own) == plain_udp &&
-                           packet.captured >= plain_bth + bth_size && !packet.has(Packet::extra);
-        if (!plain || !count_usual(table, mask, packet, now, horizon)) [[unlikely]]
-            count_any(packet, own, now);
+    for (std::size_t i = 0; i < packets.size(); ++i) {
+        if (homes[i] == nullptr || !count_usual(homes[i], packets[i], now, horizon)) [[unlikely]]
+            count_any(packets[i], headers[i], now);
     }
 }
 

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <memory>
 #include <vector>
 
 #include "weir/telemetry/flow.h"
@@ -26,7 +28,7 @@ public:
     /// `size` is rounded up to a power of two.
     explicit FlowTable(std::size_t size);
 
-    [[nodiscard]] std::size_t size() const noexcept { return hot_.size(); }
+    [[nodiscard]] std::size_t size() const noexcept { return cold_.size(); }
     [[nodiscard]] std::uint64_t active() const noexcept { return active_; }
     [[nodiscard]] std::uint64_t evictions() const noexcept { return evictions_; }
 
@@ -87,6 +89,7 @@ private:
     };
 
     static Tag tag_of(const Packet& packet, const Headers& headers) noexcept;
+    static Tag plain_tag_of(const Packet& packet) noexcept;
     /// A flow that has been silent since before `horizon` starts a new burst.
     static void count(Hot& flow, const Packet& packet, Nanos now, Nanos horizon) noexcept;
     Hot& find(Tag tag, const Packet& packet, const Headers& headers, Nanos now) noexcept;
@@ -94,18 +97,18 @@ private:
                  Nanos now) noexcept;
     /// Counts a SEND or WRITE of a known flow in plain IPv4, whose offsets are fixed, unless it
     /// follows a gap. Returns false, having changed nothing, for any other packet.
-    static bool count_usual(Hot* table, std::size_t mask, const Packet& packet, Nanos now,
-                            Nanos horizon) noexcept;
+    static bool count_usual(Hot* home, const Packet& packet, Nanos now, Nanos horizon) noexcept;
     void note_marks(std::span<const Packet> packets, Nanos now) noexcept;
     void count_any(const Packet& packet, const Headers& headers, Nanos now) noexcept;
     void follow_psn(Hot& flow, const std::uint8_t* bth) noexcept;
     [[nodiscard]] Flow flow_at(std::size_t slot) const noexcept;
     void take_change(std::size_t slot, std::vector<Flow>& flows) noexcept;
     [[nodiscard]] std::size_t slot_of(const Hot& flow) const noexcept {
-        return static_cast<std::size_t>(&flow - hot_.data());
+        return static_cast<std::size_t>(&flow - hot_.get());
     }
 
-    std::vector<Hot> hot_;
+    /// With two vacant slots after the last, so that count_usual() need not wrap.
+    std::unique_ptr<Hot[], decltype(&std::free)> hot_{nullptr, std::free};
     std::vector<Cold> cold_;
     std::vector<Flow> evicted_;
     std::uint64_t active_ = 0, evictions_ = 0;
