@@ -53,6 +53,10 @@ std::vector<Spread> spreads_of(const Variant& variant) {
                 [](Run run) { return double(run.totals.ecn_marked); }),
         measure({"retransmitted", "Resent", count}, variant,
                 [](Run run) { return double(run.totals.hosts.retransmitted); }),
+        measure({"lost", "Lost", count, true}, variant,
+                [](Run run) { return double(run.totals.dropped + run.totals.lost_on_links); }),
+        measure({"recovery_ns", "Recovery", time, true}, variant,
+                [](Run run) { return nanos(run.totals.recovery); }),
     };
 }
 

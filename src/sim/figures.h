@@ -13,6 +13,7 @@ struct Spread {
     enum class Unit { time, gbps, count };
     std::string key, heading;
     Unit unit;
+    bool is_rare = false;  ///< A table leaves it out if it is 0 throughout.
     double mean = 0, min = 0, max = 0, deviation = 0;
 };
 std::vector<Spread> spreads_of(const Variant& variant);

@@ -129,7 +129,7 @@ Scenario read_document(const config::Document& document, const host::NicSettings
 void keep_one_warning_a_place(std::vector<std::string>& warnings) {
     constexpr std::size_t opening_words = 24;
     const auto gist = [](const std::string& text) {
-        return text.substr(0, text.find(": ") + opening_words);
+        return text.substr(0, std::min(text.find(": ") + opening_words, text.find(" of port ")));
     };
     warnings.erase(std::unique(warnings.begin(), warnings.end(),
                                [&](const auto& a, const auto& b) { return gist(a) == gist(b); }),

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <set>
 
 #include "figures.h"
 #include "weir/report/output_file.h"
@@ -111,8 +112,15 @@ std::string summary(const std::vector<Variant>& variants) {
     std::vector<std::string> headings;
     for (const std::string& setting : variants.front().settings)
         headings.push_back(setting.substr(0, setting.find('=')));
-    for (const Spread& spread : spreads_of(variants.front()))
-        headings.push_back('>' + spread.heading);
+    std::set<std::string> shown;
+    for (const Variant& variant : variants) {
+        for (const Spread& spread : spreads_of(variant)) {
+            if (!spread.is_rare || spread.max > 0) shown.insert(spread.key);
+        }
+    }
+    for (const Spread& spread : spreads_of(variants.front())) {
+        if (shown.contains(spread.key)) headings.push_back('>' + spread.heading);
+    }
     headings.emplace_back(">Failed");
     report::Table table{headings};
     for (const Variant& variant : variants) {
@@ -121,6 +129,7 @@ std::string summary(const std::vector<Variant>& variants) {
             cells.push_back(setting.substr(setting.find('=') + 1));
         const std::size_t failures = failures_of(variant);
         for (const Spread& spread : spreads_of(variant)) {
+            if (!shown.contains(spread.key)) continue;
             cells.push_back(failures < variant.runs.size() ? spread_text(spread) : "-");
         }
         cells.push_back(grouped(failures));

@@ -123,7 +123,11 @@ private:
             const std::vector<std::string> overrides = candidate.overrides();
             if (!tried_.insert(overrides).second) continue;
             try {
-                variants.push_back({overrides, options_.load(overrides)});
+                Scenario scenario = options_.load(overrides);
+                // Such as ECN that would act only after PFC: quick here, but no advice to give.
+                if (!most_warnings_) most_warnings_ = scenario.warnings.size();
+                if (scenario.warnings.size() > *most_warnings_) continue;
+                variants.push_back({overrides, std::move(scenario)});
                 valid.push_back(&candidate);
             } catch (const InputError&) {
                 continue;  // A switch would refuse it too.
@@ -147,6 +151,7 @@ private:
     Tunables best_;
     Score score_;
     std::set<std::vector<std::string>> tried_;
+    std::optional<std::size_t> most_warnings_;  ///< Those of the starting point.
     std::size_t simulated_ = 0;
 };
 

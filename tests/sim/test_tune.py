@@ -20,7 +20,7 @@ def test_the_winner_holds_on_fresh_seeds_and_suits_a_switch_file(weir, tmp_path)
 
     switch = tmp_path / "switch.yaml"
     switch.write_text("ports: [{name: eth1}, {name: eth2}]\n" + tuning["yaml"])
-    weir("check", switch)
+    assert weir("check", switch).stderr == ""
 
 
 def test_it_keeps_the_given_settings_when_nothing_is_congested(weir):
