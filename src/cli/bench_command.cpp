@@ -67,8 +67,14 @@ std::string latency_text(const dpdk::Responsiveness& measured) {
     row(fmt::format("at {:.2f} Mpps", measured.latency_rate / 1e6), measured.forwarding);
     row("RoCE, filling a 10G port", measured.roce);
     row("CNPs, through that port", measured.cnp);
-    return fmt::format("\nNo-drop rate without PFC, the sender sharing the core: {:.2f} Mpps\n\n{}",
-                       measured.no_drop_rate / 1e6, table.text(2));
+    const dpdk::Overload& overload = measured.overload;
+    return fmt::format(
+        "\nWith a sender that shares the core:\n"
+        "  no-drop rate without PFC: {:.2f} Mpps\n"
+        "  {:.2f} Mpps offered with PFC: {} lost of {}, {}\n\n{}",
+        measured.no_drop_rate / 1e6, overload.offered_rate / 1e6, report::grouped(overload.lost),
+        report::grouped(overload.sent), report::counted(overload.pfc_frames, "PFC frame"),
+        table.text(2));
 }
 
 std::string bench_text(const BenchReport& bench) {

@@ -68,6 +68,11 @@ std::string as_json(const BenchReport& report) {
     }
     if (const auto& measured = report.responsiveness) {
         document["no_drop_mpps"] = measured->no_drop_rate / 1e6;
+        const dpdk::Overload& overload = measured->overload;
+        document["overload"] = {{"offered_mpps", overload.offered_rate / 1e6},
+                                {"sent", overload.sent},
+                                {"lost", overload.lost},
+                                {"pfc_frames", overload.pfc_frames}};
         document["latency"] = trial_json(measured->forwarding);
         document["latency"]["at_mpps"] = measured->latency_rate / 1e6;
         document["congested_latency"] = {{"cnp", trial_json(measured->cnp)},

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "bench_loops.h"
+#include "poller.h"
 #include "port.h"
 #include "threads.h"
 #include "weir/dpdk/live_switch.h"
@@ -76,9 +77,11 @@ public:
     double counted_round(std::uint64_t packets) {
         hooks_.set_hold(standing_packets(settings_));
         const Nanos began = live_.now();
-        const std::uint64_t per_turn = max_burst * workers_;
-        for (std::uint64_t turns = (packets + per_turn - 1) / per_turn; turns > 0; --turns) {
-            live_.turn(live_.now());
+        const std::uint64_t most_per_turn = Poller::turn_packets * workers_;
+        for (std::uint64_t done = 0; done < packets; done = received()) {
+            for (std::uint64_t turn = 0; turn <= (packets - done - 1) / most_per_turn; ++turn) {
+                live_.turn(live_.now());
+            }
         }
         return rate_since(0, began);
     }
@@ -103,6 +106,12 @@ private:
             rte_eth_stats_get(live_.port(port).id(), &stats);
             packets += stats.opackets;
         }
+        return packets;
+    }
+
+    [[nodiscard]] std::uint64_t received() const {
+        std::uint64_t packets = 0;
+        for (const report::WorkerFacts& worker : live_.facts().workers) packets += worker.packets;
         return packets;
     }
 

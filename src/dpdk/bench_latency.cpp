@@ -12,9 +12,10 @@ namespace {
 
 constexpr unsigned nic_ring = 4096;
 constexpr int search_steps = 7;
-constexpr Nanos trial_time = 100ms, drain_time = 5ms;
+constexpr Nanos trial_time = 100ms, fill_time = 5ms;
 constexpr std::size_t most_samples = 1 << 20;
-constexpr std::uint8_t roce_dscp = 26, cnp_dscp = 48;
+constexpr std::uint8_t roce_dscp = 26, cnp_dscp = 48, roce_priority = 3;
+constexpr Rate unbinding_speed = gbps(400);
 
 /// Keeps every Nth delay, so that sampling costs the core little.
 class Samples {
@@ -64,6 +65,11 @@ public:
         }
     }
 
+    [[nodiscard]] bool is_empty() const {
+        return rte_ring_empty(data_cable_.to_switch()) != 0 &&
+               live.core().snapshot(live.now()).totals.queued == 0;
+    }
+
     LiveSwitch live;
     ModelHost data{data_cable_, live.mbufs()}, cnps{cnp_cable_, live.mbufs()};
 
@@ -85,15 +91,20 @@ Rate line_rate_of(double packets_per_second, int frame_size) {
     return std::max(Rate{static_cast<std::int64_t>(packets_per_second * bits)}, min_rate);
 }
 
-/// Sends on schedule, come what may, as a tester does. Returns whether every frame arrived.
-bool offer_load(LatencyRig& rig, const BenchSettings& settings, double rate, Nanos span,
-                Samples* samples) {
-    rig.data.start({.envelope = envelope_between(0, 2, roce_dscp),
-                    .frame_size = settings.frame_size,
-                    .flows = std::min(settings.flows, 16'384),
-                    .rate = line_rate_of(rate, settings.frame_size),
-                    .longest_step = never},
-                   rig.live.now());
+/// Sent on schedule, come what may, as by a tester.
+ModelHost::Traffic load_at(double rate, const BenchSettings& settings) {
+    return {.envelope = envelope_between(0, 2, roce_dscp),
+            .frame_size = settings.frame_size,
+            .flows = std::min(settings.flows, 16'384),
+            .rate = line_rate_of(rate, settings.frame_size),
+            .link_speed = unbinding_speed,
+            .longest_step = never};
+}
+
+/// Returns how many frames were lost.
+std::uint64_t offer_load(LatencyRig& rig, const ModelHost::Traffic& load, Nanos span,
+                         Samples* samples = nullptr) {
+    rig.data.start(load, rig.live.now());
     std::uint64_t arrived = 0;
     const auto take = [&](const rte_mbuf& frame, Nanos now) {
         ++arrived;
@@ -101,26 +112,33 @@ bool offer_load(LatencyRig& rig, const BenchSettings& settings, double rate, Nan
     };
     rig.run(span, take);
     rig.data.stop();
-    for (std::uint64_t before = UINT64_MAX; arrived != before;) {
-        before = arrived;
-        rig.run(drain_time, take);
-    }
-    return arrived == rig.data.sent();
+    while (!rig.is_empty()) rig.run(100us, take);
+    return rig.data.sent() - arrived;
+}
+
+Overload overload(LatencyRig& rig, double rate, const BenchSettings& settings) {
+    ModelHost::Traffic load = load_at(rate, settings);
+    load.obeyed_priority = roce_priority;
+    // Making frames takes the core's time too, and that must not count as a stall of the switch.
+    load.longest_step = Nanos{static_cast<std::int64_t>(4 * max_burst * 1e9 / rate)};
+    const std::uint64_t lost = offer_load(rig, load, settings.round_time);
+    return {rate, rig.data.sent(), lost, rig.data.pfc_frames()};
 }
 
 void measure_forwarding(const Eal& eal, const BenchSettings& settings, double ceiling,
                         const Log& log, Responsiveness& result) {
-    LatencyRig rig{eal, gbps(400), settings.frame_size, log};
+    LatencyRig rig{eal, unbinding_speed, settings.frame_size, log};
+    const Nanos span = std::min(trial_time, settings.round_time);
     double lossy = ceiling;
     for (int step = 0; step < search_steps; ++step) {
         const double rate = (result.no_drop_rate + lossy) / 2;
-        const Nanos span = std::min(trial_time, settings.round_time);
-        (offer_load(rig, settings, rate, span, nullptr) ? result.no_drop_rate : lossy) = rate;
+        (offer_load(rig, load_at(rate, settings), span) == 0 ? result.no_drop_rate : lossy) = rate;
     }
     result.latency_rate = (result.no_drop_rate > 0 ? result.no_drop_rate : lossy) / 2;
     Samples samples{7};
-    offer_load(rig, settings, result.latency_rate, settings.round_time, &samples);
+    offer_load(rig, load_at(result.latency_rate, settings), settings.round_time, &samples);
     result.forwarding = samples.summary();
+    result.overload = overload(rig, 2 * ceiling, settings);
 }
 
 void measure_cnps(const Eal& eal, const BenchSettings& settings, const Log& log,
@@ -132,10 +150,10 @@ void measure_cnps(const Eal& eal, const BenchSettings& settings, const Log& log,
     rig.data.start({.envelope = envelope_between(0, 2, roce_dscp),
                     .frame_size = roce_size,
                     .rate = Rate{2 * speed.bits_per_second},
-                    .obeyed_priority = 3,
+                    .obeyed_priority = roce_priority,
                     .link_speed = speed},
                    rig.live.now());
-    rig.run(drain_time, [](const rte_mbuf&, Nanos) {});
+    rig.run(fill_time, [](const rte_mbuf&, Nanos) {});
     rig.cnps.start({.envelope = envelope_between(1, 2, cnp_dscp),
                     .opcode = cnp_opcode,
                     .frame_size = cnp_size,

@@ -35,8 +35,8 @@ config::PortFacts facts_of(const Port& port, const Link& link, bool slow_turns) 
                             .mtu = port.mtu(),
                             .transmit_ring = std::max(ahead, frame * 2),
                             .pfc_unavailable = port.pfc_mode() == PfcMode::none};
-    // Other virtual ports all have the same few addresses, on every switch.
-    if (port.device().is_pci || port.device().goes_through_kernel()) facts.mac = port.mac();
+    // Other virtual ports have the same few addresses on every switch, or share their peer's.
+    if (port.device().is_pci || !port.device().interface.empty()) facts.mac = port.mac();
     if (port.mac() == MacAddress{}) facts.mac.reset();
     if (port.rx_slots() == 0) facts.reaction = 0ns;
     // A virtual peer is not paced, so a burst may be waiting however short the stall was.

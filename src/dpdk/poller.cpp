@@ -11,11 +11,10 @@
 namespace weir::dpdk {
 namespace {
 
-/// A turn stops receiving after this many packets: enough to send in bursts to several ports, few
-/// enough that their headers are still in the cache and the turn's time is still true.
-constexpr std::size_t turn_packets = 4 * max_burst;
 /// An offer of this many packets pays for itself.
 constexpr std::size_t packets_per_offer = 16;
+/// A refused offer costs as much as one that is taken, so a full ring is not pressed for a while.
+constexpr int turns_of_restraint = 16;
 
 }  // namespace
 
@@ -54,16 +53,24 @@ bool Poller::turn(Nanos now) noexcept {
     } while (backlog && received < std::min(worthwhile, turn_packets));
     packets_ += received;
     const bool stepped = worker_.step(now);
+    // Other workers' packets came too, in a number that is not known.
+    const std::size_t sent = catch_up(stepped ? received + turn_packets : received, now);
+    return received != 0 || stepped || sent != 0;
+}
 
-    // A port gets a burst an offer, so go round again until more has left than came: a queue must
-    // not stand merely because several ports feed it. Other workers may feed it too.
-    const std::size_t quota = stepped ? received + turn_packets : received;
+inline std::size_t Poller::catch_up(std::size_t arrived, Nanos now) noexcept {
+    // A port gets one burst an offer, and a queue must not stand merely because several ports feed
+    // it. So go round until as much has left as came, and then once more to shorten any backlog.
     std::size_t sent = 0, latest = 0;
     do {
         latest = transmit(now);
         sent += latest;
-    } while (latest >= max_burst && sent <= quota);
-    return received != 0 || stepped || sent != 0;
+    } while (latest >= max_burst && sent < arrived);
+    if (latest < max_burst || restraint_-- > 0) return sent;
+    refused_ = false;
+    sent += transmit(now);
+    restraint_ = refused_ ? turns_of_restraint : 0;
+    return sent;
 }
 
 inline std::size_t Poller::receive(Inlet& inlet, Nanos now) noexcept {
@@ -146,6 +153,7 @@ inline std::size_t Poller::send(PortId port, std::span<const Packet> offer, Nano
     }
     const std::size_t taken = rte_eth_tx_burst(outlet.device, is_pfc ? outlet.pfc_queue : 0, mbufs,
                                                static_cast<std::uint16_t>(offer.size()));
+    refused_ = refused_ || taken < offer.size();
     if (taken == 0) {
         note_refusal(port, now);
     } else {

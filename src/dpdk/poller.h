@@ -20,6 +20,9 @@ public:
     /// A port that takes nothing for this long has its packets dropped until it does, as the
     /// watchdog would: otherwise a dead peer or driver would keep every sender paused.
     static constexpr Nanos transmit_patience = 2s;
+    /// A turn stops receiving after this many packets: enough to send in bursts to several ports,
+    /// few enough that their headers are still in the cache and the turn's time is still true.
+    static constexpr std::size_t turn_packets = 4 * max_burst;
 
     Poller(Worker& worker, MbufPool& pool) : worker_{worker}, pool_{pool} {}
 
@@ -52,6 +55,7 @@ private:
     std::size_t receive(Inlet& inlet, Nanos now) noexcept;
     std::size_t flatten(PortId port, std::span<Packet> burst) noexcept;
     void watch_ring(Inlet& inlet, std::size_t received) noexcept;
+    std::size_t catch_up(std::size_t arrived, Nanos now) noexcept;
     std::size_t transmit(Nanos now) noexcept;
     std::size_t send(PortId port, std::span<const Packet> offer, Nanos now) noexcept;
     void hold_instead_of_pausing(Outlet& outlet, const Packet& pfc_frame) noexcept;
@@ -64,6 +68,8 @@ private:
     std::vector<Outlet> outlets_;  ///< By PortId.
     std::size_t next_inlet_ = 0;
     std::size_t offers_ = 0;  ///< In this turn, or the latest.
+    int restraint_ = 0;       ///< Turns before the next offer beyond what has arrived.
+    bool refused_ = false;
     std::uint64_t packets_ = 0;
     PortId jammed_ = no_port;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "port.h"
 #include "weir/wire/build.h"
 
 namespace weir::dpdk {
@@ -13,8 +14,8 @@ namespace {
 /// A check's frames are told from any other traffic by this source.
 constexpr MacAddress probe_source{{2, 'w', 'e', 'i', 'r', 0}};
 constexpr std::uint64_t probe_window = 16;
-/// Frames that may leave after a pause: a few in software, a ring and a NIC's buffer otherwise.
-constexpr std::uint64_t most_in_flight = 20'000;
+/// More frames than a cable, a transmit ring and a NIC's own buffer hold.
+constexpr std::uint64_t frames_beyond_ring = 16'384;
 constexpr Nanos silence = 50ms, patience = 1s;
 
 /// Counts the probes that leave one port and reach another, whatever the core then does to them.
@@ -94,6 +95,7 @@ public:
           sender_{sender},
           pauser_{pauser},
           priority_{priority},
+          most_in_flight_{live.port(pauser).rx_slots() + frames_beyond_ring},
           frame_{probe_frame(core_.settings().ports[pauser], priority)},
           counter_{sender, pauser} {
         for (int index = 0; index < core_.settings().workers; ++index) {
@@ -120,7 +122,7 @@ public:
         const std::uint64_t before = counter_.left;
         set_pause(true);
         const bool ran_on =
-            run_.until([&] { return top_up() - before > most_in_flight; }, counter_.left, silence);
+            run_.until([&] { return top_up() - before > most_in_flight_; }, counter_.left, silence);
         const std::uint64_t in_flight = counter_.left - before;
         set_pause(false);
         const bool drained = all_arrive();
@@ -152,6 +154,7 @@ private:
     SteadyRun& run_;
     PortId sender_, pauser_;
     std::uint8_t priority_;
+    std::uint64_t most_in_flight_;  ///< After a pause.
     Frame frame_;
     ProbeCounter counter_;
     std::uint64_t offered_ = 0;

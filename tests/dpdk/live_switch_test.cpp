@@ -145,6 +145,16 @@ TEST_CASE("What a full transmit ring refuses stays queued, and pauses its sender
     CHECK(rig.mbufs_in_use() == 0);
 }
 
+TEST_CASE("Three busy ports build no queue at a port that has room for them all") {
+    Rig rig{{1024, 1024, 1024, 1024}, {"ports.p3.speed=100G"}};
+    for (const int host : {0, 1, 2}) rig.send(host, 3, {.frame_size = 60, .frames = 2000});
+    for (int turn = 0; turn < 50; ++turn) {
+        rig.run(4us, 4us);
+        REQUIRE(rig.snapshot().totals.queued < max_burst);
+    }
+    CHECK(rig.arrived.size() == 6000);
+}
+
 TEST_CASE("A chained frame leaves whole, and one that is too long is counted") {
     Rig rig{{64, 64}};
     Frame frame = roce_frame(envelope_between(0, 1, 26), {}, 1400);

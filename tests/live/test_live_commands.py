@@ -116,6 +116,7 @@ def test_the_benchmark_reports_speed_and_latency(weir):
     assert result["ratio"] == pytest.approx(result["pipeline"]["mpps"] / result["bare"]["mpps"])
     assert result["counters"]["forwarded"] > 0 == result["counters"]["dropped"]
     assert result["no_drop_mpps"] <= result["pipeline"]["mpps"]
+    assert result["overload"]["sent"] > 0 == result["overload"]["lost"]
     for latency in (result["latency"], *result["congested_latency"].values()):
         assert 0 < latency["p50_ns"] <= latency["p99_ns"] <= latency["p999_ns"]
 
@@ -128,7 +129,8 @@ def test_the_benchmark_reports_speed_and_latency(weir):
 ])
 def test_the_benchmark_forwards_every_packet(weir, options):
     counters = weir.json("bench", "--packets", 128_000, *options)["counters"]
-    assert counters["forwarded"] + counters["queued"] == 128_000
+    assert 128_000 <= counters["forwarded"] + counters["queued"] < 128_256
+    assert counters["dropped"] == 0
     if "--standing" in options:
         assert counters["queued"] >= 4000 and counters["ecn_marked"] > 0
     else:

@@ -44,7 +44,14 @@ struct Latency {
     Nanos p50{}, p99{}, p999{};
 };
 
+/// A sender that obeys PFC, and offers more than the core can forward.
+struct Overload {
+    double offered_rate = 0;  ///< In packets a second, while it is not paused.
+    std::uint64_t sent = 0, lost = 0, pfc_frames = 0;
+};
+
 struct Responsiveness {
+    Overload overload;
     double no_drop_rate = 0;  ///< In packets a second, from a sender that ignores PFC.
     double latency_rate = 0;  ///< At which `forwarding` was measured.
     Latency forwarding;
