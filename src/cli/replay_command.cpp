@@ -1,13 +1,9 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
-#include <algorithm>
-#include <chrono>
-#include <csignal>
-#include <cstdio>
 #include <memory>
 
 #include "commands.h"
+#include "progress.h"
 #include "weir/cli/console.h"
 #include "weir/config/yaml.h"
 #include "weir/replay/replay.h"
@@ -20,52 +16,6 @@ struct ReplayArguments {
     replay::Options options;
     std::string speed, peer_response;
     bool json = false;
-};
-
-volatile std::sig_atomic_t replay_interrupted = 0;
-
-/// Without SA_RESTART, so that a read from a quiet pipe ends too.
-void catch_replay_interrupts() {
-    struct sigaction action {};
-    action.sa_handler = [](int) { replay_interrupted = 1; };
-    sigaction(SIGINT, &action, nullptr);
-    sigaction(SIGTERM, &action, nullptr);
-}
-
-/// One line on a terminal's standard error, for runs that last long enough to need it.
-class ReplayProgressBar {
-public:
-    ReplayProgressBar() = default;
-    ReplayProgressBar(const ReplayProgressBar&) = delete;
-    ReplayProgressBar& operator=(const ReplayProgressBar&) = delete;
-    ~ReplayProgressBar() { erase(); }
-
-    void show(const replay::Progress& progress) {
-        const auto now = std::chrono::steady_clock::now();
-        if (!is_terminal_ || now < next_draw_) return;
-        next_draw_ = now + 100ms;
-        std::string bar;
-        if (progress.share) {
-            constexpr int width = 30;
-            const double share = std::clamp(*progress.share, 0.0, 1.0);
-            const std::string filled(static_cast<std::size_t>(share * width), '#');
-            bar = fmt::format("[{:.<{}}] {:3.0f}% ", filled, width, share * 100);
-        }
-        const std::string line = fmt::format("\r{} {}{}\x1b[K", progress.stage, bar,
-                                             report::counted(progress.frames, "packet"));
-        std::fputs(line.c_str(), stderr);
-        is_drawn_ = true;
-    }
-
-    void erase() {
-        if (is_drawn_) std::fputs("\r\x1b[K", stderr);
-        is_drawn_ = false;
-    }
-
-private:
-    bool is_terminal_ = isatty(STDERR_FILENO) != 0;
-    bool is_drawn_ = false;
-    std::chrono::steady_clock::time_point next_draw_;
 };
 
 /// Reads an option's value by the rules of the YAML files.
@@ -100,20 +50,18 @@ replay::Options replay_options(const ReplayArguments& arguments) {
 }
 
 report::Report replay_with_progress(const replay::Options& options) {
-    constexpr const char* interrupted = "interrupted; no output was written";
-    ReplayProgressBar bar;
+    ProgressBar bar;
     const Log log_line = [&](Severity severity, std::string_view text) {
         bar.erase();
         log(severity, text);
     };
-    catch_replay_interrupts();
     try {
         return replay::run(options, log_line, [&](const replay::Progress& progress) {
-            if (replay_interrupted != 0) throw RunError{interrupted};
-            bar.show(progress);
+            bar.show(progress.stage, progress.share, report::counted(progress.frames, "packet"));
         });
     } catch (const std::runtime_error&) {
-        if (replay_interrupted != 0) throw RunError{interrupted};
+        // A signal also shows as a failed read.
+        ProgressBar::throw_if_interrupted();
         throw;
     }
 }

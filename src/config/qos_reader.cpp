@@ -12,7 +12,9 @@ template <typename Reader>
 auto read_feature(const Node& node, Reader read_keys) -> Feature<decltype(read_keys(node))> {
     if (!node) return {};
     if (node.is_on() || node.is_off()) return {.enabled = node.is_on()};
-    return {.enabled = true, .keys = read_keys(node)};
+    if (node.is_map()) return {.enabled = true, .keys = read_keys(node)};
+    node.error(fmt::format("{} is not known; write on, off or {{KEY: VALUE, ...}}", node.path()));
+    return {};
 }
 
 std::optional<Node> if_given(const Node& node) { return node ? std::optional{node} : std::nullopt; }

@@ -20,6 +20,9 @@ namespace {
 /// What aliases may add in all. A long scalar counts as one value for every 64 bytes.
 constexpr std::size_t max_aliased_values = 500'000;
 
+/// yaml-cpp lets an open quote run silently to the end of the file. It then swallows this comment.
+constexpr std::string_view end_comment = "#(end-of-the-document)";
+
 std::unique_ptr<Value> clone(const Value& original) {
     auto copy = std::make_unique<Value>();
     copy->kind = original.kind;
@@ -58,6 +61,9 @@ public:
     }
     void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t anchor,
                   const std::string& text) override {
+        if (text.find(end_comment) != std::string::npos) {
+            tree_.fail(place_of(mark), "not valid YAML: this quote is never closed; close it");
+        }
         auto value = make(Value::Kind::scalar, mark);
         value->text = text;
         complete(std::move(value), anchor);
@@ -193,13 +199,22 @@ bool is_utf16(std::string_view text) {
 }
 
 /// YAML allows a lone carriage return as a line break, but yaml-cpp does not.
-std::string with_line_feeds(std::string_view text) {
+std::string parser_input(std::string_view text) {
     std::string plain{text};
     if (is_utf16(text)) return plain;
     for (std::size_t at = 0; at < plain.size(); ++at) {
         if (plain[at] == '\r' && plain[at + 1] != '\n') plain[at] = '\n';
     }
-    return plain;
+    return fmt::format("{}\n{}\n", plain, end_comment);
+}
+
+/// The parser's own words rarely name the usual causes, which are invisible in an editor.
+std::string_view syntax_advice(std::string_view text) {
+    if (text.find("\n\t") != text.npos || text.find(" \t") != text.npos) {
+        return "indent with spaces, not tabs";
+    }
+    if (text.find("\u00a0") != text.npos) return "replace the no-break spaces with plain ones";
+    return "check the indentation, brackets and quotes";
 }
 
 /// yaml-cpp reads ahead to the end of a bracketed value, so refuse the hopeless before it does.
@@ -249,7 +264,7 @@ void emit(const Value& value, YAML::Emitter& out) {
 
 std::unique_ptr<Value> parse_yaml(std::string_view text, int source, Tree& tree) {
     check_text(text, source, tree);
-    std::istringstream stream{with_line_feeds(text)};
+    std::istringstream stream{parser_input(text)};
     TreeBuilder builder{tree, source};
     try {
         YAML::Parser parser{stream};
@@ -267,9 +282,15 @@ std::unique_ptr<Value> parse_yaml(std::string_view text, int source, Tree& tree)
         }
         return root;
     } catch (const YAML::Exception& error) {
-        tree.fail(builder.place_of(error.mark),
-                  fmt::format("not valid YAML: {}; check the indentation, brackets and quotes",
-                              is_printable(error.msg) ? error.msg : quote(error.msg)));
+        Place place = builder.place_of(error.mark);
+        const auto lines = static_cast<int>(std::max(std::count(text.begin(), text.end(), '\n'),
+                                                     std::count(text.begin(), text.end(), '\r'))) +
+                           1;
+        // end_comment adds lines that the user cannot see.
+        if (place.line > lines) place = {source, lines, 1};
+        tree.fail(place, fmt::format("not valid YAML: {}; {}",
+                                     is_printable(error.msg) ? error.msg : quote(error.msg),
+                                     syntax_advice(text)));
     }
 }
 

@@ -1,20 +1,18 @@
 #pragma once
 
-#include <cstdio>
+#include <deque>
 #include <filesystem>
-#include <memory>
-#include <string>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "file.h"
-#include "weir/base/packet.h"
 #include "weir/dataplane/settings.h"
+#include "weir/report/output_file.h"
 
 namespace weir::replay {
 
-/// A nanosecond pcap for each port, and the report. Each is written as NAME.partial, which
-/// commit() renames and the destructor removes, so a failed run leaves nothing that looks whole.
+/// A capture for each port, and the report. None has its name until commit().
 class OutputFolder {
 public:
     /// Throws InputError if the folder cannot be used, or if a result would replace an input.
@@ -23,28 +21,12 @@ public:
 
     // Both throw RunError.
     /// `time` is since 1970.
-    void write(PortId port, const Packet& packet, Nanos time);
+    void write(PortId port, const Packet& packet, Nanos time) { captures_[port].add(packet, time); }
     void commit(std::string_view report_html);
 
 private:
-    class PartialFile {
-    public:
-        explicit PartialFile(std::string path);
-        PartialFile(const PartialFile&) = delete;
-        PartialFile& operator=(const PartialFile&) = delete;
-        ~PartialFile();
-        void write(const void* data, std::size_t size);
-        void close();
-        void rename();
-
-    private:
-        [[noreturn]] void fail() const;
-        std::string path_, partial_;
-        std::vector<char> buffer_;
-        std::FILE* file_;
-    };
-
-    std::vector<std::unique_ptr<PartialFile>> files_;  ///< By PortId, and then the report.
+    std::deque<report::PcapFile> captures_;  ///< By PortId.
+    std::optional<report::OutputFile> report_;
 };
 
 }  // namespace weir::replay

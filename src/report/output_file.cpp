@@ -40,6 +40,7 @@ OutputFile::OutputFile(std::string path)
       file_{std::fopen(partial_.c_str(), "wbe")} {
     if (file_ == nullptr)
         throw InputError{fmt::format("{}: cannot write it: {}", path_, errno_text())};
+    std::setvbuf(file_, buffer_.data(), _IOFBF, buffer_.size());
 }
 
 OutputFile::~OutputFile() {

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "weir/base/packet.h"
 
@@ -31,6 +32,7 @@ public:
 private:
     [[noreturn]] void fail() const;
     std::string path_, partial_;
+    std::vector<char> buffer_ = std::vector<char>(1 << 16);
     std::FILE* file_;
 };
 
