@@ -1,6 +1,9 @@
 """weir show, why and clear on a running switch."""
 
+import os
 import re
+
+import pytest
 
 from api.operated import MARKUP, routed
 from replay.replay_kit import mac, pfc
@@ -40,6 +43,22 @@ def test_why_names_a_fault_until_the_counters_are_cleared(switch):
     snapshot = switch.show()
     assert set(snapshot["totals"].values()) == {0} and snapshot["flows"]["active"] == 0
     assert switch("why").stdout == "Nothing looks wrong.\n"
+
+
+def test_a_flow_that_crosses_two_workers_is_one_row_with_its_marks(idle_switch):
+    cores = sorted(os.sched_getaffinity(0))[-2:]
+    if len(cores) < 2:
+        pytest.skip("needs two CPUs")
+    idle_switch.config["dpdk"] = {"cores": cores}
+    idle_switch.config["qos"] = {"queues": {"3": {
+        "pfc": {"xoff": "1MB", "xon": "900KB"}, "ecn": {"min": 1, "max": 1}}}}
+    switch = idle_switch.start()
+    switch.send(1, [routed(1, 0, psn) for psn in range(200)])
+    marked = sum(frame[15] & 3 == 3 for frame in switch.waiting(0))
+    snapshot = switch.show()
+    assert snapshot["ports"]["p0"]["worker"] != snapshot["ports"]["p1"]["worker"]
+    (flow,) = snapshot["flows"]["largest"]
+    assert flow["packets"] == 200 and flow["ecn_marked"] == marked > 0
 
 
 def test_mistakes_are_explained(weir, tmp_path):
