@@ -100,7 +100,7 @@ def test_silent_loss_is_in_no_drop_counter_but_is_a_finding(sim):
                  faults=[{"link": ["leaf1", "spine0"], "loss": "1%"}])
     assert result["totals"]["dropped"] == 0
     assert result["totals"]["retransmitted"] >= 150
-    assert finding(result, "silent_loss")["link"] == ["leaf1", "spine0"]
+    assert finding(result, "lossy_link")["link"] == ["leaf1", "spine0"]
 
 
 @pytest.mark.parametrize("watchdog", [True, False])
