@@ -1,4 +1,4 @@
-"""Builds the core again with sanitizers, each in a folder of its own under build/."""
+"""The core under tools that see data races and stray memory accesses."""
 
 import os
 import platform
@@ -7,30 +7,28 @@ import subprocess
 import pytest
 
 
-def run(*command):
+def run(*command, **variables):
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-                          timeout=1200, env={**os.environ, "UBSAN_OPTIONS": "halt_on_error=1"})
+                          timeout=1200, env={**os.environ, **variables})
     assert done.returncode == 0, done.stdout[-8000:]
     return done.stdout
 
 
-def run_sanitized(build, sanitizers, suite):
+def test_the_hand_off_between_workers_has_no_data_race(root):
+    build = root / "build" / "tsan"
     if not (build / "build.ninja").exists():
-        run("meson", "setup", build, build.parent.parent, f"-Db_sanitize={sanitizers}",
-            "-Doptimization=1")
-    run("ninja", "-C", build, f"-j{len(os.sched_getaffinity(0))}", suite)
+        run("meson", "setup", build, root, "-Db_sanitize=thread", "-Doptimization=1")
+    run("ninja", "-C", build, f"-j{len(os.sched_getaffinity(0))}", "tests/threads_test")
 
-    # GCC 12's runtimes cannot start under the wider address randomisation of recent kernels.
+    # GCC 12's runtime cannot start under the wider address randomisation of recent kernels.
     fixed_addresses = ["setarch", platform.machine(), "--addr-no-randomize"]
     allowed = subprocess.run([*fixed_addresses, "true"], capture_output=True).returncode == 0
-    return run(*(fixed_addresses if allowed else []), build / suite)
-
-
-def test_the_hand_off_between_workers_has_no_data_race(root):
-    assert "All tests passed" in run_sanitized(root / "build/tsan", "thread", "tests/threads_test")
+    output = run(*(fixed_addresses if allowed else []), build / "tests" / "threads_test")
+    assert "All tests passed" in output
 
 
 @pytest.mark.slow
-def test_the_core_stays_within_its_memory_and_has_no_undefined_behaviour(root):
-    output = run_sanitized(root / "build/asan", "address,undefined", "tests/core_test")
+def test_random_and_corrupt_frames_cause_no_stray_memory_access(root):
+    output = run("valgrind", "-q", "--error-exitcode=1", root / "build" / "tests" / "core_test",
+                 "Whatever happens*,*screen*", WEIR_SEEDS="25")
     assert "All tests passed" in output

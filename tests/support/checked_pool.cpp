@@ -28,7 +28,7 @@ CheckedPool::~CheckedPool() {
 }
 
 Packet CheckedPool::received(std::span<const std::uint8_t> head, std::size_t length) noexcept {
-    // The frame ends where its allocation does, so that AddressSanitizer sees any overrun.
+    // The frame ends where its allocation does, so that Valgrind sees any overrun.
     auto* buffer = new Frame(guard_size + packet_headroom + head.size(), guard);
     std::uint8_t* data = buffer->data() + guard_size + packet_headroom;
     std::copy(head.begin(), head.end(), data);
