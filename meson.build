@@ -3,7 +3,9 @@ project('weir', 'cpp',
   license: 'BSD-3-Clause',
   meson_version: '>= 1.0.0',
   default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2', 'b_staticpic=false',
-                    'b_pie=false'])
+                    'b_pie=false',
+                    # Most of a file's compile time is its headers, so files are compiled in groups.
+                    'unity=on', 'unity_size=12'])
 
 cpp = meson.get_compiler('cpp')
 # Designated initialisers that leave the other members at their defaults are the house style.
