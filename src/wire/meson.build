@@ -4,6 +4,7 @@ wire_dep = declare_dependency(
     'address.cpp',
     'build.cpp',
     'headers.cpp',
+    'lldp.cpp',
     'match.cpp',
     'pfc_frame.cpp',
     'plain_avx2.cpp',

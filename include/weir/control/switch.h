@@ -47,6 +47,8 @@ public:
     void set_routes(std::vector<Route> routes, Nanos now);
     /// Queues a frame of weir's own on a port, as it is.
     void send(PortId port, std::span<const std::uint8_t> frame, std::uint8_t priority = 7);
+    /// Queues an LLDP shutdown frame on each port that advertises. Returns whether there was one.
+    bool announce_stop();
 
     /// Adds to the event log.
     void record(Event event);

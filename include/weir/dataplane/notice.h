@@ -11,6 +11,7 @@ struct Notice {
     enum class Kind : std::uint8_t {
         frame_for_switch,
         advert,
+        lldp,
         // A dropped packet whose sender may be owed an ICMP error.
         ttl_expired,
         no_route,

@@ -48,6 +48,15 @@ struct LossDetectionSettings {
     bool operator==(const LossDetectionSettings&) const = default;
 };
 
+struct LldpSettings {
+    enum class Mode : std::uint8_t { off, listen, on };
+    Mode mode = Mode::listen;  ///< Only `on` sends.
+    Nanos interval = 30s;
+    int hold = 4;      ///< Peers keep an advert for this many intervals.
+    bool dcbx = true;  ///< Adverts carry PFC, ETS and application priorities.
+    bool operator==(const LldpSettings&) const = default;
+};
+
 struct PortSettings {
     std::string name;
     Link link;
@@ -58,6 +67,7 @@ struct PortSettings {
     bool enabled = true;          ///< A disabled port acts as if its link were down.
     std::optional<int> worker;    ///< Owns its queues. Default: the ports are dealt out in turn.
     std::vector<Remark> remarks;  ///< The first that applies wins.
+    LldpSettings lldp;
     bool operator==(const PortSettings&) const = default;
 };
 

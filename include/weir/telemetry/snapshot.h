@@ -11,6 +11,7 @@
 #include "weir/telemetry/drop_reason.h"
 #include "weir/telemetry/event.h"
 #include "weir/wire/address.h"
+#include "weir/wire/lldp.h"
 
 namespace weir {
 
@@ -83,6 +84,21 @@ struct FabricLink {
     std::uint64_t flows_moved = 0;             ///< Away from it.
 };
 
+/// What a port has said and heard by LLDP.
+struct LldpLink {
+    struct Neighbor {
+        Lldpdu advert;  ///< Its latest.
+        Nanos first_heard{}, expires{};
+        bool pfc_mismatch = false;  ///< Its lossless priorities differ, and it will not adapt.
+    };
+    bool listens = false, advertises = false, advertises_dcbx = false;
+    PriorityMask lossless = 0;  ///< The port's own.
+    std::uint64_t frames_tx = 0, frames_rx = 0;
+    std::uint64_t malformed = 0, over_limit = 0;  ///< Of `frames_rx`.
+    std::uint64_t expired = 0;                    ///< Neighbours that fell silent.
+    std::vector<Neighbor> neighbors;
+};
+
 struct PortSnapshot {
     std::string name;
     Link link;
@@ -97,6 +113,7 @@ struct PortSnapshot {
     DropCounts drops{};
     LinkQuality quality;
     FabricLink fabric;
+    LldpLink lldp;
     std::array<QueueSnapshot, priority_count> queues;
 };
 
