@@ -23,12 +23,15 @@ Snapshot Switch::snapshot(Nanos now) const {
     return snapshot;
 }
 
+std::size_t Switch::route_count() const { return state_->routes->listed().size(); }
+
 std::vector<RouteRow> Switch::routes() const {
     const ForwardingTables& tables = state_->dataplane.tables();
     std::vector<RouteRow> rows;
     for (const RouteTrie::Entry& entry : tables.routes().listed()) {
         const RouteTable::Target& target = tables.routes().targets()[entry.value];
         RouteRow& row = rows.emplace_back(RouteRow{entry.prefix});
+        row.unreachable = target.kind == RouteKind::no_route;
         if (target.kind == RouteKind::connected) {
             const Interface& interface = *tables.interfaces().find(target.interface);
             row.via.push_back({.interface = interface.name,

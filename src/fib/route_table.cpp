@@ -12,6 +12,18 @@ Prefix directed_broadcast(const Prefix& network) {
     return host_route(IpAddress::v4(load_be32(network.address.bytes.data()) | host_bits));
 }
 
+RouteTable::Target target_through(const std::vector<NextHop>& via, const Interfaces& interfaces) {
+    RouteTable::Target target{via.empty() ? RouteKind::discard : RouteKind::gateway};
+    for (NextHop hop : via) {
+        const Interface* interface = interfaces.towards(hop.ip, hop.interface);
+        if (interface == nullptr || target.via.size() == max_next_hops) continue;
+        if (hop.ip.is_unspecified()) return {RouteKind::connected, interface->id};
+        hop.interface = interface->id;
+        target.via.push_back(hop);
+    }
+    return target;
+}
+
 }  // namespace
 
 RouteTable::RouteTable(const Interfaces& interfaces, const std::vector<Route>& routes)
@@ -48,20 +60,12 @@ std::uint32_t RouteTable::add_target(Target target) {
 }
 
 void RouteTable::list_routes(const Interfaces& interfaces, const std::vector<Route>& routes) {
+    constexpr std::uint32_t no_route = 0;
     std::map<std::vector<NextHop>, std::uint32_t> shared;
     for (const Route& route : routes) {
         const auto [found, is_new] = shared.try_emplace(route.via);
-        if (is_new) {
-            Target target{route.via.empty() ? RouteKind::discard : RouteKind::gateway};
-            for (NextHop hop : route.via) {
-                const Interface* interface = interfaces.towards(hop.ip, hop.interface);
-                if (interface == nullptr || target.via.size() == max_next_hops) continue;
-                hop.interface = interface->id;
-                target.via.push_back(hop);
-            }
-            found->second = add_target(std::move(target));
-        }
-        listed_.push_back({route.to.network(), found->second});
+        if (is_new) found->second = add_target(target_through(route.via, interfaces));
+        listed_.push_back({route.to.network(), route.unreachable ? no_route : found->second});
     }
     // Last, so that a connected network beats a route to the same one.
     for (const auto& [id, interface] : interfaces.all()) {

@@ -27,7 +27,7 @@ std::vector<PortId> equal_cost_ports(const RouteRow& route,
 
 PathGroups::PathGroups(const Switch& target) {
     const SwitchSettings& settings = target.settings();
-    if (settings.fib.routes.size() > most_routes_examined) return;
+    if (target.route_count() > most_routes_examined) return;
     std::map<std::string, PortId> ids;
     for (std::size_t id = 0; id < settings.ports.size(); ++id) {
         ids[settings.ports[id].name] = static_cast<PortId>(id);

@@ -11,6 +11,8 @@
 
 namespace weir {
 
+class HostStack;
+
 /// A whole switch: its workers and the slow path behind them. This is all that a driver needs.
 ///
 /// Time:    `now` is on the workers' clock and never decreases.
@@ -49,6 +51,8 @@ public:
     void send(PortId port, std::span<const std::uint8_t> frame, std::uint8_t priority = 7);
     /// Queues an LLDP shutdown frame on each port that advertises. Returns whether there was one.
     bool announce_stop();
+    /// Where an operating system's network stack joins the switch.
+    [[nodiscard]] HostStack& host_stack();
 
     /// Adds to the event log.
     void record(Event event);
@@ -57,6 +61,7 @@ public:
 
     // Reading never alters a run.
     [[nodiscard]] Snapshot snapshot(Nanos now) const;
+    [[nodiscard]] std::size_t route_count() const;
     [[nodiscard]] std::vector<RouteRow> routes() const;
     [[nodiscard]] std::vector<NeighborRow> neighbors() const;
     [[nodiscard]] std::vector<MacRow> macs(Nanos now) const;

@@ -82,6 +82,7 @@ struct SwitchSettings {
     std::uint64_t seed = 1;  ///< Of marks and path choices, not of the flow hash.
     std::vector<PriorityRule> priority_rules;
     std::optional<LossDetectionSettings> loss_detection;
+    bool kernel = false;  ///< The live driver attaches Linux as the HostStack. Others ignore it.
     bool operator==(const SwitchSettings&) const = default;
 };
 

@@ -17,7 +17,7 @@ class RouteTrie {
 public:
     struct Entry {
         Prefix prefix;
-        std::uint32_t value;  ///< 1 to 2^31 - 1.
+        std::uint32_t value;  ///< Under 2^31. 0 hides the networks around it.
     };
 
     /// All of one family. Of two entries for one network, the later wins.

@@ -58,7 +58,9 @@ struct StaticMac {
 };
 
 struct NextHop {
-    IpAddress ip;                          ///< Of either family, whatever the route's is.
+    /// Of either family, whatever the route's is. If it is unspecified, this is the route's only
+    /// next hop and the destinations are on the link itself.
+    IpAddress ip;
     std::optional<InterfaceId> interface;  ///< Default: the one whose network holds `ip`.
     /// Its share of hashed flows. 0 withdraws it but keeps its place, so no other flow moves.
     std::uint8_t weight = 1;
@@ -69,6 +71,7 @@ struct NextHop {
 struct Route {
     Prefix to;
     std::vector<NextHop> via;  ///< At most max_next_hops. None: discard.
+    bool unreachable = false;  ///< With no next hop: as if there were no route.
     bool operator==(const Route&) const = default;
 };
 

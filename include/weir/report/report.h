@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -28,6 +29,8 @@ struct PortFacts {
     std::optional<std::uint64_t> missed, no_mbuf;
 };
 
+struct KernelFacts;
+
 /// What only the driver knows.
 struct DriverFacts {
     std::string kind;  ///< "run" or "replay"; also the JSON key under which `counters` appear.
@@ -35,6 +38,7 @@ struct DriverFacts {
     std::vector<PortFacts> ports;  ///< By PortId, or empty.
     std::vector<std::pair<std::string, std::int64_t>> counters;
     std::vector<std::string> warnings;
+    std::shared_ptr<const KernelFacts> kernel;  ///< Null without `kernel: true`.
     bool peers_ignore_pfc = false;
     Nanos start{};       ///< When counting began, on the snapshot's clock.
     Nanos unix_epoch{};  ///< Add it to a time on that clock to get the time since 1970.

@@ -148,6 +148,7 @@ struct RouteRow {
     };
     Prefix to;
     std::vector<Hop> via;
+    bool unreachable = false;  ///< With no next hop: the sender is told, which a discard does not.
 };
 
 struct NeighborRow {
