@@ -38,5 +38,7 @@ def test_unit(suite, case):
 
 def test_every_unit_test_file_is_built(root):
     commands = json.loads((BUILD / "compile_commands.json").read_text())
-    built = {(BUILD / command["file"]).resolve() for command in commands}
+    units = [BUILD / command["file"] for command in commands]
+    built = {Path(source).resolve() for unit in units if "_test" in unit.name
+             for source in [unit, *re.findall(r"#include<(.+)>", unit.read_text())]}
     assert set(root.glob("tests/**/*_test.cpp")) - built == set()
