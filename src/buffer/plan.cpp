@@ -70,8 +70,12 @@ Bytes peer_response(Rate speed) {
 Bytes required_headroom(const Link& link) {
     // One frame delays the PFC frame, and the peer has just begun another when it obeys.
     const Bytes frames = link.wire_size(link.largest_frame().count) * 2 + link.wire_size(min_frame);
-    return bytes_in(2 * link.delay + link.reaction, link.speed) + frames +
-           peer_response(link.speed) + link.unpausable;
+    const Bytes arriving = bytes_in(2 * link.delay + link.reaction, link.speed) + frames +
+                           peer_response(link.speed) + link.unpausable;
+    // In a tunnel, the smallest frames take more room than they took on the wire.
+    const std::int64_t on_wire = link.wire_size(min_frame).count;
+    const std::int64_t charged = std::max<std::int64_t>(min_frame + link.growth, on_wire);
+    return Bytes{divide_up(arriving.count * charged, on_wire)};
 }
 
 BufferPlan plan_buffer(const BufferSettings& settings, std::span<const BufferPort> ports,

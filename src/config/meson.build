@@ -18,6 +18,7 @@ config_dep = declare_dependency(
     'syntax.cpp',
     'tables.cpp',
     'tree.cpp',
+    'vxlan.cpp',
     'words.cpp',
     include_directories: headers, override_options: cold_code,
     dependencies: config_uses + [dependency('yaml-cpp', include_type: 'system')]),

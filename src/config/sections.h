@@ -22,6 +22,8 @@ void read_port(const Node& node, const PortDefaults& defaults, const Environment
                SwitchConfig& config);
 /// `vlans`, `neighbors`, `macs` and `routes`, once the ports are known.
 void read_tables(const Node& root, const PortDefaults& defaults, SwitchSettings& settings);
+/// Once the tables are read. It also raises the headroom that the ports need.
+void read_vxlan(const Node& node, SwitchSettings& settings);
 BalanceSettings read_balance(const Node& balance, const SwitchSettings& settings);
 /// `match` and the keys that name its lists, `loss_detection`, and the fabric's part of `balance`.
 void read_fabric(const Node& root, SwitchSettings& settings);
@@ -29,6 +31,10 @@ void read_fabric(const Node& root, SwitchSettings& settings);
 std::vector<Remark> read_remarks(const Node& node, const SwitchSettings& settings);
 DpdkConfig read_dpdk(const Node& dpdk);
 PortDevice read_device(const Node& port);
+
+/// A list's items, or none and an error if there are too many.
+std::vector<Node> at_most(std::size_t limit, const Node& list);
+bool carries(const Attachment& port, VlanId vlan);
 
 std::optional<std::string> read_name(const Node& node);
 std::optional<PortId> read_port_name(const Node& node, const SwitchSettings& settings);

@@ -8,19 +8,6 @@
 namespace weir::config {
 namespace {
 
-bool carries(const Attachment& port, VlanId vlan) {
-    return port.vlan == vlan || std::count(port.trunk.begin(), port.trunk.end(), vlan) > 0;
-}
-
-/// A list's items, or none and an error if there are too many.
-std::vector<Node> at_most(std::size_t limit, const Node& list) {
-    std::vector<Node> items = list.items();
-    if (items.size() <= limit) return items;
-    items[limit].error(
-        fmt::format("{} has {} entries; keep it to {}", list.path(), items.size(), limit));
-    return {};
-}
-
 class TableReader {
 public:
     explicit TableReader(SwitchSettings& settings)
@@ -184,6 +171,18 @@ private:
 };
 
 }  // namespace
+
+bool carries(const Attachment& port, VlanId vlan) {
+    return port.vlan == vlan || std::count(port.trunk.begin(), port.trunk.end(), vlan) > 0;
+}
+
+std::vector<Node> at_most(std::size_t limit, const Node& list) {
+    std::vector<Node> items = list.items();
+    if (items.size() <= limit) return items;
+    items[limit].error(
+        fmt::format("{} has {} entries; keep it to {}", list.path(), items.size(), limit));
+    return {};
+}
 
 void read_tables(const Node& root, const PortDefaults& defaults, SwitchSettings& settings) {
     TableReader reader{settings};

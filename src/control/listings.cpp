@@ -64,6 +64,8 @@ std::vector<MacRow> Switch::macs(Nanos now) const {
         rows.push_back({row.mac,
                         row.domain != transparent_domain ? std::optional{row.domain} : std::nullopt,
                         row.port, row.age});
+        const Tunnels& tunnels = state_->interfaces->tunnels();
+        if (state_->is_peer(row.port)) rows.back().peer = tunnels.peer_at(row.port);
     }
     return rows;
 }

@@ -70,7 +70,8 @@ void Switch::State::handle_frame(const Notice& notice, const HostFrame& frame, N
     if (message.binding)
         neighbors.learn(frame.interface, *message.binding, frame.port, settings.fib.offline, now);
     send(message.reply, resolution_priority);
-    if (!frame.headers.is_ip() || fabric.handle_probe(frame, notice.time, now)) return;
+    if (!frame.headers.is_ip()) return;
+    if (!is_peer(frame.port) && fabric.handle_probe(frame, notice.time, now)) return;
     send(answer_echo(frame), icmp_priority);
     if (const auto refusal = refuse_datagram(frame); refusal && refusal_budget.take(now)) {
         send(refusal, icmp_priority);
@@ -78,16 +79,19 @@ void Switch::State::handle_frame(const Notice& notice, const HostFrame& frame, N
 }
 
 const Interface* Switch::State::interface_of(PortId port, const Headers& headers) const {
-    const Attachment& attachment = settings.ports[port].attachment;
-    if (attachment.kind == Attachment::Kind::routed) return interfaces->find(port);
     const VlanId tagged = headers.tag & 0xfff;
+    if (is_peer(port)) return interfaces->find(vlan_interface(tagged));
+    const Attachment& attachment = settings.ports[port].attachment;
+    // Only a frame that came out of a tunnel has a VLAN at a routed port.
+    if (attachment.kind == Attachment::Kind::routed)
+        return tagged == 0 ? interfaces->find(port) : nullptr;
     return interfaces->find(vlan_interface(tagged != 0 ? tagged : attachment.vlan.value_or(0)));
 }
 
 void Switch::State::ask(const NeighborKey& neighbor, std::optional<MacAddress> known) {
     const Interface& interface = *interfaces->find(neighbor.interface);
     const auto ask_on = [&](PortId port, std::optional<std::uint16_t> tag) {
-        if (!dataplane.tables().is_up(port)) return;
+        if (!is_peer(port) && !dataplane.tables().is_up(port)) return;
         dataplane.send(port, solicitation(interface, neighbor.ip, known, tag), resolution_priority);
     };
     if (!interface.is_vlan()) return ask_on(interface.id, std::nullopt);

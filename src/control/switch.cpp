@@ -47,10 +47,17 @@ void Switch::State::install(Nanos now) {
     ports.reserve(settings.ports.size());
     for (const PortSettings& port : settings.ports)
         ports.push_back({port.name, port.link.mtu, port.attachment});
-    interfaces = std::make_shared<const Interfaces>(ports, settings.fib.vlans);
+    const std::shared_ptr<const Interfaces> before =
+        std::exchange(interfaces, std::make_shared<const Interfaces>(ports, settings.fib));
     routes = std::make_shared<const RouteTable>(*interfaces, settings.fib.routes);
     neighbors.configure(settings.fib.neighbors, *interfaces);
     publish(true, now);
+    // What was learned behind a peer goes when its PortId passes to another.
+    for (std::size_t at = 0; before && at < before->tunnels().peers.size(); ++at) {
+        const PortId port = Tunnels::port_at(at);
+        if (interfaces->tunnels().port_of(before->tunnels().peers[at]) != port)
+            dataplane.macs().forget_port(port);
+    }
 }
 
 void Switch::State::publish(bool with_settings, Nanos now) {

@@ -32,6 +32,8 @@ struct Switch::State {
     void record_storm(const Notice& notice);
     void record_invented(const Notice& notice);
     [[nodiscard]] const Interface* interface_of(PortId port, const Headers& headers) const;
+    /// Whether it stands for the far end of a tunnel.
+    [[nodiscard]] bool is_peer(PortId port) const { return port >= settings.ports.size(); }
     [[nodiscard]] bool has_alternative(const NeighborKey& neighbor) const;
 
     SwitchSettings settings;

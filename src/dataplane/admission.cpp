@@ -236,6 +236,7 @@ bool WorkerState::collect_injections() noexcept {
                                                 egress_account(to.port, to.priority),
                                                 to.priority,
                                                 Packet::extra | Packet::charged | Packet::judged};
+                                  if (is_peer(to.port)) return inject_into_tunnel(packet, to.port);
                                   if (to.is_census) packet.drop_reason = census_mark;
                                   if (admit_one(packet)) enqueue({&packet, 1});
                               });

@@ -50,8 +50,9 @@ void Dataplane::read_notices(
 
 void Dataplane::send(PortId port, std::span<const std::uint8_t> frame, std::uint8_t priority,
                      bool is_census) {
-    workers_[policy_->ports.at(port).owner].state().injections.send({port, priority, is_census},
-                                                                    frame);
+    // Any worker can send to a tunnel's peer.
+    const std::size_t owner = port < policy_->ports.size() ? policy_->ports[port].owner : 0;
+    workers_[owner].state().injections.send({port, priority, is_census}, frame);
 }
 
 void Dataplane::give_up_on(const NeighborKey& neighbor, Nanos now) {

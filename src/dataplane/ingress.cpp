@@ -1,32 +1,10 @@
 // From a received frame to a packet in `ready`: parse, classify, look up, choose a path, rewrite.
 
-#include <cstring>
-
-#include "weir/dataplane/classify.h"
+#include "arrival.h"
 #include "weir/wire/plain.h"
-#include "worker_state.h"
 
 namespace weir {
 namespace {
-
-constexpr std::uint16_t vlan_mask = 0xfff;
-constexpr int pcp_shift = 13;
-
-/// A frame that has been parsed and classified. It is passed by value, to stay in registers.
-struct Arrival {
-    Packet& packet;
-    Headers headers;
-    std::uint8_t priority;
-    std::uint8_t ip_offset;
-    PriorityMask lossless;  ///< Of its ingress port.
-
-    /// For the paths that take the packet alone.
-    [[nodiscard]] Packet& settled() const noexcept {
-        packet.priority = priority;
-        packet.ip_offset = ip_offset;
-        return packet;
-    }
-};
 
 /// What the router's first stage finds out for its second.
 struct Path {
@@ -58,38 +36,10 @@ struct Path {
     worker.ready_headers[at] = arrival.headers;
 }
 
-/// Moves the Ethernet addresses, to open or close the room for a tag.
-void resize_l2_header(Arrival& arrival, int growth) noexcept {
-    Packet& packet = arrival.packet;
-    std::memmove(packet.data - growth, packet.data, 12);
-    packet.data -= growth;
-    packet.length += static_cast<std::uint32_t>(growth);
-    packet.captured = static_cast<std::uint16_t>(packet.captured + growth);
-    arrival.headers.l3 = static_cast<std::uint8_t>(arrival.headers.l3 + growth);
-    if (arrival.headers.l4 != 0)
-        arrival.headers.l4 = static_cast<std::uint16_t>(arrival.headers.l4 + growth);
-    if (arrival.ip_offset != 0) arrival.ip_offset = arrival.headers.l3;
-}
-
-void strip_tag(Arrival& arrival) noexcept {
-    if (!arrival.headers.is_tagged()) return;
-    resize_l2_header(arrival, -static_cast<int>(vlan_tag_size));
-    arrival.headers.tag = 0;
-}
-
-/// A frame that has a tag keeps its priority bits; a new tag carries the packet's priority.
-void set_tag(Arrival& arrival, VlanId vlan) noexcept {
-    if (!arrival.headers.is_tagged()) {
-        resize_l2_header(arrival, vlan_tag_size);
-        store_be16(arrival.packet.data + 12, ether_type::vlan);
-        arrival.headers.tag = static_cast<std::uint16_t>(arrival.priority << pcp_shift);
-    }
-    arrival.headers.tag = static_cast<std::uint16_t>((arrival.headers.tag & ~vlan_mask) | vlan);
-    store_be16(arrival.packet.data + ethernet_size, arrival.headers.tag);
-}
-
 [[gnu::always_inline]] inline void emit_in_domain(WorkerState& worker, Arrival arrival,
                                                   const Domain& domain, PortId port) noexcept {
+    if (worker.is_peer(port)) [[unlikely]]
+        return enter_tunnel(worker, arrival, domain, port);
     if (arrival.packet.length - arrival.headers.l3 > worker.policy->ports[port].mtu) [[unlikely]] {
         arrival.packet.out_port = port;
         return worker.drop(arrival.settled(), DropReason::mtu_exceeded);
@@ -107,17 +57,20 @@ void set_tag(Arrival& arrival, VlanId vlan) noexcept {
 [[gnu::noinline]] bool flood(WorkerState& worker, Arrival arrival, const Domain& domain,
                              PortId except) noexcept {
     PortId previous = no_port;
+    // Every peer has a tunnel to every other, so what came from one goes to none.
+    const bool to_peers = !worker.is_peer(except) && !arrival.packet.has(Packet::encapsulated);
     for (const PortId port : domain.ports) {
-        if (port == except || !worker.ports[port].up) continue;
+        if (port == except || !(worker.is_peer(port) ? to_peers : worker.ports[port].up)) continue;
         if (const PortId target = std::exchange(previous, port); target != no_port) {
             const Packet made = worker.pool.copy(arrival.packet);
             if (made.data == nullptr) {
-                ++worker.port_tallies[target].queue_drops[arrival.priority];
+                if (!worker.is_peer(target))
+                    ++worker.port_tallies[target].queue_drops[arrival.priority];
                 continue;
             }
             Packet copy{made.data, made.handle, made.length, made.captured, arrival.packet.in_port,
                         no_port};
-            copy.flags = Packet::extra;
+            copy.flags = Packet::extra | (arrival.packet.flags & Packet::encapsulated);
             emit_in_domain(
                 worker,
                 {copy, arrival.headers, arrival.priority, arrival.ip_offset, arrival.lossless},
@@ -147,6 +100,8 @@ void set_tag(Arrival& arrival, VlanId vlan) noexcept {
     const std::uint64_t key = MacTable::key_of(load_mac(arrival.packet.data), domain.id);
     PortId port = worker.shared.macs.find(key, clock);
     if (port != no_port && !domain.members[port]) port = no_port;  // Learned before a reload.
+    if (worker.is_peer(except) && worker.is_peer(port)) [[unlikely]]
+        port = except;  // From one peer to another.
     if (port == no_port || port == except) [[unlikely]] {
         return forward_unknown(worker, arrival, domain, except, port);
     }
@@ -204,7 +159,11 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
 /// For a packet that the router will not pass on.
 [[gnu::noinline]] void turn_away(WorkerState& worker, Arrival arrival, RouteKind kind) noexcept {
     Packet& packet = arrival.settled();
-    if (kind == RouteKind::local) return worker.take_for_switch(packet, arrival.headers);
+    if (kind == RouteKind::local) {
+        if (packet.has(Packet::encapsulated)) return worker.drop(packet, DropReason::tunnel);
+        if (!leave_tunnel(worker, arrival)) worker.take_for_switch(packet, arrival.headers);
+        return;
+    }
     if (kind == RouteKind::multicast) return worker.drop(packet, DropReason::not_routable);
     if (kind == RouteKind::martian ||
         has_martian_source(packet.data + arrival.headers.l3, arrival.headers.is_v6())) {
@@ -253,17 +212,6 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
            arrival.packet.length - arrival.headers.l3 > hop.mtu;
 }
 
-[[gnu::noinline]] void route(WorkerState& worker, Arrival arrival) noexcept {
-    Path path{};
-    if (!find_path(worker, *worker.tables, arrival.packet, arrival.headers, path)) {
-        return turn_away(worker, arrival, path.group->kind);
-    }
-    const Hop& hop = choose_hop(worker, arrival, path);
-    if (needs_care(arrival, hop)) return forward_with_care(worker, arrival, hop);
-    rewrite(arrival, hop);
-    emit(worker, arrival, hop.port);
-}
-
 /// For a unicast frame addressed to the router.
 void enter_router(WorkerState& worker, Arrival arrival, Parsed parsed) noexcept {
     const Headers& headers = arrival.headers;
@@ -273,12 +221,6 @@ void enter_router(WorkerState& worker, Arrival arrival, Parsed parsed) noexcept 
     if (!headers.is_ip()) return worker.drop(arrival.settled(), DropReason::not_routable);
     if (parsed != Parsed::ok) return worker.drop(arrival.settled(), DropReason::malformed);
     route(worker, arrival);
-}
-
-/// A bridge never forwards 01:80:c2:00:00:00 to 0f, nor MAC control frames.
-bool is_link_local(const Packet& packet, const Headers& headers) noexcept {
-    return (load_mac(packet.data) & 0xf0ff'ffff'ffff) == 0xc28001 ||
-           headers.type == ether_type::mac_control;
 }
 
 /// Disposes of frames that no kind of port forwards. Returns whether the frame goes on.
@@ -386,13 +328,33 @@ const Domain* domain_of(const WorkerState& worker, const PortPolicy& port, const
 }
 
 /// A VLAN's router needs a copy of broadcast ARP and multicast ND.
-[[gnu::noinline]] void flood_with_router(WorkerState& worker, Arrival arrival,
-                                         const Domain& domain) noexcept {
+[[gnu::noinline]] void flood_with_router(WorkerState& worker, Arrival arrival, const Domain& domain,
+                                         PortId from) noexcept {
     Packet& packet = arrival.settled();
     const bool delivered = worker.copy_to_control(packet, arrival.headers);
-    if (flood(worker, arrival, domain, packet.in_port)) return;
+    if (flood(worker, arrival, domain, from)) return;
     if (delivered) return worker.consume(packet);
     worker.drop(packet, DropReason::control_policed);
+}
+
+[[gnu::always_inline]] inline void bridge_frame(WorkerState& worker, Arrival arrival, Parsed parsed,
+                                                const Domain& domain, PortId from,
+                                                MacTable::Clock clock) noexcept {
+    const Packet& packet = arrival.packet;
+    const std::uint64_t destination = load_mac(packet.data), source = load_mac(packet.data + 6);
+    if ((source & 1) == 0) [[likely]] {
+        worker.shared.macs.learn(MacTable::key_of(source, domain.id), from, clock);
+    } else if (!worker.policy->offline) {  // Mirror ports put time stamps there.
+        return worker.drop(arrival.settled(), DropReason::bad_source_mac);
+    }
+    if (destination == domain.router_mac) {
+        enter_router(worker, arrival, parsed);
+    } else if ((destination & 1) != 0 && domain.router_mac != Domain::no_router &&
+               is_neighbor_protocol(packet, Headers{arrival.headers})) [[unlikely]] {
+        flood_with_router(worker, arrival, domain, from);
+    } else {
+        forward_in_domain(worker, arrival, domain, from, clock);
+    }
 }
 
 [[gnu::noinline]] void receive_bridged(WorkerState& worker, const PortPolicy& port,
@@ -408,25 +370,27 @@ const Domain* domain_of(const WorkerState& worker, const PortPolicy& port, const
             worker.drop(arrival.settled(), DropReason::vlan);
             continue;
         }
-        const std::uint64_t destination = load_mac(packet.data), source = load_mac(packet.data + 6);
-        if ((source & 1) == 0) [[likely]] {
-            worker.shared.macs.learn(MacTable::key_of(source, domain->id), packet.in_port, clock);
-        } else if (!worker.policy->offline) {  // Mirror ports put time stamps there.
-            worker.drop(arrival.settled(), DropReason::bad_source_mac);
-            continue;
-        }
-        if (destination == domain->router_mac) {
-            enter_router(worker, arrival, parsed);
-        } else if ((destination & 1) != 0 && domain->router_mac != Domain::no_router &&
-                   is_neighbor_protocol(packet, Headers{headers})) [[unlikely]] {
-            flood_with_router(worker, arrival, *domain);
-        } else {
-            forward_in_domain(worker, arrival, *domain, packet.in_port, clock);
-        }
+        bridge_frame(worker, arrival, parsed, *domain, packet.in_port, clock);
     }
 }
 
 }  // namespace
+
+[[gnu::noinline]] void route(WorkerState& worker, Arrival arrival) noexcept {
+    Path path{};
+    if (!find_path(worker, *worker.tables, arrival.packet, arrival.headers, path)) {
+        return turn_away(worker, arrival, path.group->kind);
+    }
+    const Hop& hop = choose_hop(worker, arrival, path);
+    if (needs_care(arrival, hop)) return forward_with_care(worker, arrival, hop);
+    rewrite(arrival, hop);
+    emit(worker, arrival, hop.port);
+}
+
+void bridge(WorkerState& worker, Arrival arrival, Parsed parsed, const Domain& domain,
+            PortId from) noexcept {
+    bridge_frame(worker, arrival, parsed, domain, from, {worker.now, worker.policy->mac_age});
+}
 
 void WorkerState::receive(PortId port, std::span<Packet> burst) noexcept {
     std::uint64_t bytes = 0;

@@ -13,9 +13,10 @@ dataplane_dep = declare_dependency(
     'slow_path.cpp',
     'snapshot.cpp',
     'transmit.cpp',
+    'tunnel.cpp',
     'waiting_room.cpp',
     'worker.cpp',
     # The vectoriser pairs up scalar counters at a loss.
-    cpp_args: '-fno-tree-slp-vectorize',
+    cpp_args: ['-fno-tree-slp-vectorize', '-Wno-psabi'],
     include_directories: headers, dependencies: dataplane_uses),
   include_directories: headers, dependencies: dataplane_uses)

@@ -54,8 +54,9 @@ void WorkerState::take_link_local(Packet& packet) noexcept {
 bool WorkerState::copy_to_control(const Packet& packet, const Headers& headers) noexcept {
     TokenBucket& budget =
         is_neighbor_protocol(packet, headers) ? protocol_budgets[packet.in_port] : local_budget;
-    return budget.take(now) && notices.send({Notice::Kind::frame_for_switch, now, packet.in_port},
-                                            packet.bytes(), room_for_events);
+    return budget.take(now) &&
+           notices.send({Notice::Kind::frame_for_switch, now, source_port(packet)}, packet.bytes(),
+                        room_for_events);
 }
 
 void WorkerState::take_for_switch(Packet& packet, const Headers& headers) noexcept {
@@ -65,8 +66,9 @@ void WorkerState::take_for_switch(Packet& packet, const Headers& headers) noexce
 
 void WorkerState::reject(Packet& packet, DropReason reason, Notice::Kind error,
                          std::uint16_t mtu) noexcept {
-    if (error_budget.take(now)) {
-        notices.send({.kind = error, .time = now, .port = packet.in_port, .mtu = mtu},
+    // An encapsulated packet's sender is the switch itself.
+    if (!packet.has(Packet::encapsulated) && error_budget.take(now)) {
+        notices.send({.kind = error, .time = now, .port = source_port(packet), .mtu = mtu},
                      packet.bytes().first(std::min<std::size_t>(packet.captured, quoted_bytes)),
                      room_for_events);
     }

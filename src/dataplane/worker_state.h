@@ -125,6 +125,18 @@ struct WorkerState {
                   void (*forward)(WorkerState&, Packet&, const Hop&), const Hop& hop) noexcept;
     void notify(const Notice& notice) noexcept;
 
+    // tunnel.cpp
+    /// For a frame of the control thread's, which is tagged with its VLAN.
+    void inject_into_tunnel(Packet& packet, PortId peer) noexcept;
+    /// Whether it stands for the far end of a tunnel.
+    [[nodiscard]] bool is_peer(PortId port) const noexcept {
+        return port >= ports.size() && port != no_port;
+    }
+    /// The port that the control thread is told a frame came from.
+    [[nodiscard]] PortId source_port(const Packet& packet) const noexcept {
+        return tunnel_port != no_port ? tunnel_port : packet.in_port;
+    }
+
     // waiting_room.cpp
     void wait_for(const NeighborKey& neighbor, Packet& packet) noexcept;
     void report_invented(const NeighborKey& neighbor) noexcept;
@@ -240,6 +252,7 @@ struct WorkerState {
     PacketPool& pool;
     const Packet* burst_end = nullptr;  ///< Of the burst being received.
     bool control_is_dozing = false;     ///< It wants to hear when packets come again.
+    PortId tunnel_port = no_port;       ///< The peer whose frame is being unwrapped.
     Tally tally{};
 
     /// Packets that have an egress port and await admission.

@@ -1,6 +1,7 @@
 #include "weir/fib/interfaces.h"
 
 #include <algorithm>
+#include <set>
 
 namespace weir {
 namespace {
@@ -34,8 +35,19 @@ const IpAddress* Interface::source_for(const IpAddress& peer) const noexcept {
     return of_family;
 }
 
-Interfaces::Interfaces(const std::vector<Port>& ports, const std::vector<VlanInterface>& vlans)
-    : vlans_{vlans}, domain_index_(4096) {
+PortId Tunnels::port_of(const IpAddress& peer) const noexcept {
+    const auto found = std::lower_bound(peers.begin(), peers.end(), peer);
+    if (found == peers.end() || *found != peer) return no_port;
+    return port_at(static_cast<std::size_t>(found - peers.begin()));
+}
+
+VlanId Tunnels::vlan_of(std::uint32_t vni) const noexcept {
+    const auto found = std::lower_bound(vlans.begin(), vlans.end(), std::pair{vni, VlanId{0}});
+    return found != vlans.end() && found->first == vni ? found->second : transparent_domain;
+}
+
+Interfaces::Interfaces(const std::vector<Port>& ports, const FibSettings& fib)
+    : vlans_{fib.vlans}, domain_index_(4096), loopbacks_{fib.loopbacks} {
     for (const Port& port : ports) {
         const auto id = static_cast<PortId>(ports_.size());
         const Attachment& attachment = ports_.emplace_back(port.attachment);
@@ -56,7 +68,7 @@ Interfaces::Interfaces(const std::vector<Port>& ports, const std::vector<VlanInt
                 break;
         }
     }
-    for (const VlanInterface& vlan : vlans) {
+    for (const VlanInterface& vlan : vlans_) {
         Domain& joined = add_domain(vlan.id);
         joined.router_mac = mac_word(vlan.mac);
         int mtu = max_mtu;
@@ -67,6 +79,26 @@ Interfaces::Interfaces(const std::vector<Port>& ports, const std::vector<VlanInt
     for (auto& [id, interface] : routed_) {
         interface.addresses.push_back(link_local_address(interface.mac));
     }
+    if (fib.vxlan) add_tunnels(*fib.vxlan);
+}
+
+void Interfaces::add_tunnels(const VxlanSettings& vxlan) {
+    loopbacks_.push_back(vxlan.address);
+    std::set<IpAddress> peers;
+    for (const VxlanSegment& segment : vxlan.segments)
+        peers.insert(segment.peers.begin(), segment.peers.end());
+    tunnels_ = {vxlan.address, vxlan.udp_port, {peers.begin(), peers.end()}};
+    for (const VxlanSegment& segment : vxlan.segments) {
+        tunnels_.vlans.emplace_back(segment.vni, segment.vlan);
+        Domain& joined = add_domain(segment.vlan);
+        joined.vni = segment.vni;
+        for (const IpAddress& peer : segment.peers) {
+            const PortId port = tunnels_.port_of(peer);
+            joined.ports.push_back(port);
+            joined.members[port] = joined.tagged[port] = true;
+        }
+    }
+    std::sort(tunnels_.vlans.begin(), tunnels_.vlans.end());
 }
 
 Domain& Interfaces::add_domain(VlanId id) {

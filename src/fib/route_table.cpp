@@ -50,6 +50,7 @@ RouteTable::RouteTable(const Interfaces& interfaces, const std::vector<Route>& r
             add(host_route(own.address), local);
         }
     }
+    for (const IpAddress& own : interfaces.loopbacks()) add(host_route(own), local);
     v4_ = RouteTrie{std::move(v4)};
     v6_ = RouteTrie{std::move(v6)};
 }

@@ -24,6 +24,7 @@ Engine::Engine(const Setup& setup, const PeerBehaviour& behaviour, OutputFolder*
       output_{output},
       log_{log},
       peers_ignore_pfc_{behaviour.ignore_pfc},
+      pool_{setup.config.settings.fib.vxlan ? tunnel_headroom : packet_headroom},
       switch_{setup.config.settings, pool_},
       worker_{switch_.worker()},
       captures_{setup.inputs.size()},

@@ -24,16 +24,15 @@ bool FramePool::add_slot(std::size_t granules) noexcept {
 }
 
 bool FramePool::hold(const Frame& frame, Packet& packet) noexcept {
-    const std::size_t granules =
-        (packet_headroom + frame.bytes.size() + slack) / sizeof(Granule) + 1;
+    const std::size_t granules = (headroom_ + frame.bytes.size() + slack) / sizeof(Granule) + 1;
     if (granules >= classes_.size()) return false;
     std::vector<std::uint8_t*>& free = classes_[granules].free;
     if (free.empty() && !add_slot(granules)) return false;
     std::uint8_t* slot = free.back();
     free.pop_back();
     ++held_;
-    std::copy(frame.bytes.begin(), frame.bytes.end(), slot + packet_headroom);
-    packet.data = slot + packet_headroom;
+    std::copy(frame.bytes.begin(), frame.bytes.end(), slot + headroom_);
+    packet.data = slot + headroom_;
     packet.handle = slot + granules;
     packet.length = frame.length;
     packet.captured = static_cast<std::uint16_t>(frame.bytes.size());

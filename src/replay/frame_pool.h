@@ -13,7 +13,7 @@ namespace weir::replay {
 /// once, which the buffer plan and the cables' lengths bound.
 class FramePool final : public PacketPool {
 public:
-    FramePool() = default;
+    explicit FramePool(std::size_t headroom) : headroom_{headroom} {}
     FramePool(const FramePool&) = delete;
     FramePool& operator=(const FramePool&) = delete;
     ~FramePool() override = default;
@@ -44,6 +44,7 @@ private:
 
     bool add_slot(std::size_t granules) noexcept;
 
+    std::size_t headroom_;
     std::array<SizeClass, sizeof(Granule)> classes_;  ///< By the granules in a slot.
     std::vector<std::vector<Granule>> slabs_;
     std::size_t slab_used_ = granules_in_slab;

@@ -337,8 +337,9 @@ std::string neighbors_json(const std::vector<NeighborRow>& neighbors) {
 
 std::string macs_json(const std::vector<MacRow>& macs, const std::vector<std::string>& port_names) {
     return dump(Object{}.add("macs", array_of(macs, [&](const MacRow& row) {
-        return Object{}("mac", row.mac)("vlan", row.vlan)("port", port_names.at(row.port))
-            ("age_ns", row.age).done();
+        return Object{}("mac", row.mac)("vlan", row.vlan)
+            ("port", row.peer ? "vxlan " + to_string(*row.peer) : port_names.at(row.port))
+            ("peer", row.peer)("age_ns", row.age).done();
     })).done());
 }
 

@@ -133,6 +133,16 @@ void list_fib(const SwitchSettings& settings, Settings& list) {
         list.push_back({"macs." + to_string(mac.mac) + (mac.vlan ? "." + exactly(*mac.vlan) : ""),
                         settings.ports.at(mac.port).name});
     }
+    if (fib.vxlan) {
+        list.push_back({"vxlan.address", to_string(fib.vxlan->address)});
+        list.push_back({"vxlan.port", exactly(fib.vxlan->udp_port)});
+        for (const VxlanSegment& segment : fib.vxlan->segments) {
+            const std::string peers =
+                joined(segment.peers, [](const IpAddress& ip) { return to_string(ip); });
+            list.push_back({fmt::format("vxlan.segments.{}", segment.vni),
+                            fmt::format("vlan {} to {}", segment.vlan, peers)});
+        }
+    }
     for (const Route& route : fib.routes) {
         list.push_back({"routes." + to_string(route.to),
                         route.via.empty() ? "discard" : "via " + joined(route.via, hop_text)});

@@ -26,6 +26,8 @@ const DropReasonText& describe(DropReason reason) {
         {"no_buffer", "no mbuf was free"},
         {"rx_overflow", "the receive ring overflowed before weir read it"},
         {"tx_error", "the port's driver refused it"},
+        {"tunnel", "its VXLAN peer or VNI is not configured, or it would be in two tunnels"},
+        {"tunnel_congestion", "its tunnel was marked CE, but the packet inside cannot be"},
     });
     static_assert(texts.size() == drop_reason_count);
     return texts[static_cast<std::size_t>(reason)];

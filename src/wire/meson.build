@@ -8,5 +8,6 @@ wire_dep = declare_dependency(
     'match.cpp',
     'pfc_frame.cpp',
     'plain_avx2.cpp',
+    'vxlan.cpp',
     include_directories: headers, dependencies: wire_uses),
   include_directories: headers, dependencies: wire_uses)

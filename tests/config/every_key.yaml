@@ -28,7 +28,7 @@ ports:
     address: [10.0.1.1/24, "2001:db8:1::1/64"]
     routed: true
     enabled: true
-    worker: 1
+    worker: 0
     pfc_mode: software
     rx_ring: 4096
     tx_ring: 512
@@ -45,6 +45,13 @@ ports:
   - {name: eth3, vlan: 103, trunk: [104]}
 vlans:
   - {id: 103, mac: "02:00:00:00:01:03", address: 172.16.103.1/24}
+vxlan:
+  address: 10.255.0.1
+  port: 8472
+  peers: [10.255.0.1, 10.255.0.2]
+  segments:
+    - {vni: 10103, vlan: 103, peers: [10.255.0.3]}
+    - {vni: 10104, vlan: 104}
 neighbors:
   - {ip: 10.0.2.2, mac: "02:00:00:00:02:02", port: eth2}
   - {ip: 172.16.103.2, mac: "02:00:00:00:03:02", vlan: 103}
@@ -95,7 +102,7 @@ balance:
     burst: {depth: 200KB, count: 5}
   hash: {seed: 1, rotate: 5, udf: {offset: 33, bits: 24}}
   pins: {eth1: eth2}
-dpdk: {cores: [2, 3], args: [--no-pci], idle: sleep, memory: 1GiB}
+dpdk: {cores: [2], args: [--no-pci], idle: sleep, memory: 1GiB}
 api: {socket: leaf1.sock, listen: 9464}
 telemetry:
   flows: {enabled: true, size: 1024}

@@ -34,6 +34,7 @@ struct Link {
     Bytes unpausable{};       ///< Held in the peer's and weir's rings, where no pause reaches.
     Bytes transmit_ring{};    ///< How far transmission may run ahead of the wire; 0: not at all.
     int frame_overhead = 24;  ///< Preamble, FCS and gap.
+    int growth = 0;  ///< What a tunnel may add to a frame from this link before it is charged.
 
     [[nodiscard]] constexpr Bytes largest_frame() const { return Bytes{mtu + max_l2_header}; }
     /// The line time that a frame of `length` takes, in bytes.

@@ -12,18 +12,21 @@ namespace weir {
 inline constexpr std::size_t max_burst = 64;
 /// Writable bytes that a driver leaves before each frame, for a VLAN tag.
 inline constexpr std::size_t packet_headroom = 4;
+/// In place of that, if the switch has tunnels.
+inline constexpr std::size_t tunnel_headroom = 80;
 
 /// A frame in a driver's buffer. The driver sets the first four members and zeroes the rest. The
 /// core may move `data` and change both lengths by as much, to add or strip a header.
 struct Packet {
     enum Flag : std::uint8_t {
-        lossless = 1 << 0,   ///< Charged to its ingress port and priority.
-        extra = 1 << 1,      ///< Made by weir (a reply, a flooded copy): outside the totals.
-        pfc = 1 << 2,        ///< A PFC frame, which belongs on a transmit queue of its own.
-        charged = 1 << 3,    ///< `account` holds a charge for it.
-        overshoot = 1 << 4,  ///< Also charged to the headroom that workers share.
-        judged = 1 << 5,     ///< WRED has had its one look.
-        marked = 1 << 6,     ///< weir set CE.
+        lossless = 1 << 0,      ///< Charged to its ingress port and priority.
+        extra = 1 << 1,         ///< Made by weir (a reply, a flooded copy): outside the totals.
+        pfc = 1 << 2,           ///< A PFC frame, which belongs on a transmit queue of its own.
+        charged = 1 << 3,       ///< `account` holds a charge for it.
+        overshoot = 1 << 4,     ///< Also charged to the headroom that workers share.
+        judged = 1 << 5,        ///< WRED has had its one look.
+        marked = 1 << 6,        ///< weir set CE.
+        encapsulated = 1 << 7,  ///< weir put it in a tunnel.
     };
 
     std::uint8_t* data;    ///< The Ethernet header.

@@ -32,8 +32,29 @@ struct Domain {
     static constexpr std::uint64_t no_router = ~std::uint64_t{0};
     VlanId id = transparent_domain;
     std::uint64_t router_mac = no_router;  ///< As load_mac() gives it.
-    std::vector<PortId> ports;
+    std::uint32_t vni = 0;                 ///< 0 if it has no tunnels.
+    std::vector<PortId> ports;             ///< With its tunnels' peers.
     std::bitset<max_ports> members, tagged;
+};
+
+/// The far ends of the VXLAN tunnels. Each has a PortId, counted down from the highest, so that
+/// the MAC table can name it.
+struct Tunnels {
+    IpAddress address;
+    std::uint16_t udp_port = 0;
+    std::vector<IpAddress> peers;                         ///< In order.
+    std::vector<std::pair<std::uint32_t, VlanId>> vlans;  ///< In order of VNI.
+
+    static PortId port_at(std::size_t index) noexcept {
+        return static_cast<PortId>(max_ports - 1 - index);
+    }
+    [[nodiscard]] const IpAddress& peer_at(PortId port) const noexcept {
+        return peers[port_at(port)];
+    }
+    /// no_port if it is not a peer.
+    [[nodiscard]] PortId port_of(const IpAddress& peer) const noexcept;
+    /// transparent_domain, which has no peers, if there is none.
+    [[nodiscard]] VlanId vlan_of(std::uint32_t vni) const noexcept;
 };
 
 /// The switch's ports as layer 2 and layer 3 see them. Immutable.
@@ -45,7 +66,7 @@ public:
         Attachment attachment;
     };
 
-    Interfaces(const std::vector<Port>& ports, const std::vector<VlanInterface>& vlans);
+    Interfaces(const std::vector<Port>& ports, const FibSettings& fib);
 
     /// Null if no port carries it.
     [[nodiscard]] const Domain* domain(VlanId id) const noexcept {
@@ -59,14 +80,21 @@ public:
     [[nodiscard]] const Interface* towards(const IpAddress& ip,
                                            std::optional<InterfaceId> named) const;
 
+    [[nodiscard]] const Tunnels& tunnels() const noexcept { return tunnels_; }
+    /// The switch's own addresses that may be on no interface.
+    [[nodiscard]] const std::vector<IpAddress>& loopbacks() const noexcept { return loopbacks_; }
+
 private:
     Domain& add_domain(VlanId id);
+    void add_tunnels(const VxlanSettings& vxlan);
 
     std::vector<Attachment> ports_;
     std::vector<VlanInterface> vlans_;
     std::vector<Domain> domains_;
     std::vector<std::uint16_t> domain_index_;  ///< By VLAN: one more than its place in domains_.
     std::map<InterfaceId, Interface> routed_;
+    Tunnels tunnels_;
+    std::vector<IpAddress> loopbacks_;
 };
 
 /// A MAC address as load_mac() gives it.

@@ -75,6 +75,22 @@ struct Route {
     bool operator==(const Route&) const = default;
 };
 
+/// A VLAN that reaches other switches through tunnels.
+struct VxlanSegment {
+    std::uint32_t vni = 1;
+    VlanId vlan = 1;
+    std::vector<IpAddress> peers;
+    bool operator==(const VxlanSegment&) const = default;
+};
+
+/// Ports and distinct peers together number fewer than max_ports.
+struct VxlanSettings {
+    IpAddress address;  ///< This end of every tunnel. It need not be on an interface.
+    std::uint16_t udp_port = 4789;
+    std::vector<VxlanSegment> segments;
+    bool operator==(const VxlanSettings&) const = default;
+};
+
 struct FibSettings {
     std::vector<VlanInterface> vlans;
     std::vector<StaticNeighbor> neighbors;
@@ -86,6 +102,8 @@ struct FibSettings {
     bool offline = false;
     /// Takes, in place of a flood, bridged frames for which no other port is known.
     std::optional<PortId> unknown_port;
+    std::vector<IpAddress> loopbacks;  ///< The switch's own addresses that are on no interface.
+    std::optional<VxlanSettings> vxlan;
     bool operator==(const FibSettings&) const = default;
 };
 

@@ -30,6 +30,8 @@ enum class DropReason : std::uint8_t {
     no_buffer,
     rx_overflow,
     tx_error,
+    tunnel,
+    tunnel_congestion,
     count
 };
 inline constexpr auto drop_reason_count = static_cast<std::size_t>(DropReason::count);

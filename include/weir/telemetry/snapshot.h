@@ -162,7 +162,8 @@ struct MacRow {
     MacAddress mac;
     std::optional<std::uint16_t> vlan;
     PortId port = 0;
-    std::optional<Nanos> age;  ///< Empty if static.
+    std::optional<Nanos> age;       ///< Empty if static.
+    std::optional<IpAddress> peer;  ///< In place of `port`, if it is behind a tunnel.
 };
 
 /// Everything that weir reports about one switch at one time.
