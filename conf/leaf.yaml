@@ -23,5 +23,6 @@ balance:
   mode: flowlet
   gap: 64us
   hash: {udf: qp}
+lldp: on   # tells willing NICs the qos settings above
 dpdk: {cores: [2, 3]}
 api: {socket: leaf1.sock}

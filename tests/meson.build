@@ -19,6 +19,7 @@ suites = {
       'dataplane/driver_test.cpp',
       'dataplane/property_test.cpp',
       'dataplane/workers_test.cpp',
+      'control/lldp_test.cpp',
       'control/neighbors_test.cpp',
       'control/router_test.cpp'),
     'uses': [support_dep]},

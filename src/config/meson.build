@@ -6,6 +6,7 @@ config_dep = declare_dependency(
     'document.cpp',
     'fabric.cpp',
     'live.cpp',
+    'lldp.cpp',
     'node.cpp',
     'operations.cpp',
     'overrides.cpp',

@@ -29,6 +29,8 @@ BalanceSettings read_balance(const Node& balance, const SwitchSettings& settings
 void read_fabric(const Node& root, SwitchSettings& settings);
 /// A port's `remark`, once the ports are known.
 std::vector<Remark> read_remarks(const Node& node, const SwitchSettings& settings);
+/// The switch's `lldp` or a port's, on top of `settings`.
+LldpSettings read_lldp_settings(const Node& node, LldpSettings settings);
 DpdkConfig read_dpdk(const Node& dpdk);
 PortDevice read_device(const Node& port);
 

@@ -70,12 +70,14 @@ SwitchConfig read_switch(const Document& document, const Environment& environmen
     const PortDefaults defaults{.mac = read_unicast_mac(root["mac"]),
                                 .reaction = root["reaction"].time({}, max_reaction)};
     const QosLayer common = read_qos(root["qos"]);
+    const LldpSettings lldp = read_lldp_settings(root["lldp"], {});
     std::deque<QosLayer> own_layers;
     std::vector<QosLayers> layers;
     const std::vector<Node> ports = port_nodes(root);
     for (const Node& node : ports) {
         const std::size_t id = settings.ports.size();
         read_port(node, defaults, environment, config);
+        settings.ports[id].lldp = read_lldp_settings(node["lldp"], lldp);
         // A port that names a preset starts afresh from it.
         const QosLayer& own = own_layers.emplace_back(read_qos(node["qos"]));
         layers.push_back(own.preset ? QosLayers{&own} : QosLayers{&common, &own});

@@ -20,7 +20,9 @@ public:
     void handle_advert(const Notice& notice, std::span<const std::uint8_t> frame, Nanos now);
     /// Returns false if the frame is no probe.
     bool handle_probe(const HostFrame& frame, Nanos arrived, Nanos now);
-    void handle_activity(Nanos now) { next_tick_ = std::min(next_tick_, now + period_); }
+    void handle_activity(Nanos now) {
+        if (period_ != never) next_tick_ = std::min(next_tick_, now + period_);
+    }
     /// Returns whether the set of avoided links has changed.
     bool poll(Nanos now);
     [[nodiscard]] Nanos next_deadline() const { return next_tick_; }
@@ -39,7 +41,7 @@ private:
     std::optional<GlobalBalance> global_;
     std::optional<LossMonitor> loss_;
     std::optional<PathWeights> weights_;
-    Nanos period_{};  ///< Of ticks while packets flow.
+    Nanos period_ = never;  ///< Of ticks while packets flow.
     Nanos next_tick_ = never;
     std::uint64_t forwarded_ = 0;
     int idle_ticks_ = 0;

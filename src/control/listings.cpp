@@ -19,6 +19,7 @@ bool is_in_use(const NextHop& next, const Group& group) {
 Snapshot Switch::snapshot(Nanos now) const {
     Snapshot snapshot = state_->dataplane.snapshot(state_->settings, now);
     state_->fabric.describe(snapshot);
+    state_->lldp.describe(snapshot);
     snapshot.events.assign(state_->events.begin(), state_->events.end());
     return snapshot;
 }

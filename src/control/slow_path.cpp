@@ -20,6 +20,7 @@ void Switch::State::poll(Nanos now) {
     dataplane.read_notices([&](const Notice& notice, std::span<const std::uint8_t> bytes) {
         handle_notice(notice, bytes, now);
     });
+    lldp.poll(now);
     const NeighborCache::Actions actions = neighbors.poll(
         now, [this](const NeighborKey& neighbor) { return has_alternative(neighbor); });
     for (const auto& [neighbor, known] : actions.ask) ask(neighbor, known);
@@ -43,7 +44,8 @@ void Switch::State::handle_notice(const Notice& notice, std::span<const std::uin
         case Notice::Kind::storm_began:
         case Notice::Kind::storm_ended: return record_storm(notice);
         case Notice::Kind::advert: return fabric.handle_advert(notice, bytes, now);
-        case Notice::Kind::activity: return fabric.handle_activity(now);
+        case Notice::Kind::lldp: return lldp.handle_frame(notice.port, bytes, now);
+        case Notice::Kind::activity: lldp.handle_activity(now); return fabric.handle_activity(now);
         case Notice::Kind::neighbor_invented: return record_invented(notice);
         case Notice::Kind::resolve:
             if (interfaces->find(notice.neighbor.interface) != nullptr)

@@ -77,6 +77,7 @@ void Switch::State::publish(bool with_settings, Nanos now) {
     for (std::size_t port = 0; port < up.size(); ++port) {
         if (!up[port] && was_up[port]) dataplane.macs().forget_port(static_cast<PortId>(port));
     }
+    if (with_settings || up != was_up) lldp.handle_settings(now);
     was_up = std::move(up);
     fabric.handle_tables(now);
 }
@@ -110,7 +111,8 @@ void Switch::call_worker(int worker, const std::function<void()>& job) const {
 }
 void Switch::poll(Nanos now) { state_->poll(now); }
 Nanos Switch::next_deadline() const {
-    return std::min(state_->neighbors.next_deadline(), state_->fabric.next_deadline());
+    return std::min({state_->neighbors.next_deadline(), state_->fabric.next_deadline(),
+                     state_->lldp.next_deadline()});
 }
 void Switch::record(Event event) { state_->record(std::move(event)); }
 
@@ -152,6 +154,8 @@ void Switch::send(PortId port, std::span<const std::uint8_t> frame, std::uint8_t
     state_->dataplane.send(port, frame, priority);
 }
 
+bool Switch::announce_stop() { return state_->lldp.shut_down(); }
+
 std::vector<Event> Switch::take_events() {
     const auto count = static_cast<std::ptrdiff_t>(std::exchange(state_->unlogged, 0));
     return {state_->events.end() - count, state_->events.end()};
@@ -160,6 +164,7 @@ std::vector<Event> Switch::take_events() {
 void Switch::clear_counters(Nanos now) {
     state_->dataplane.clear_counters(now);
     state_->fabric.clear_counters(now);
+    state_->lldp.clear_counters();
     state_->events.erase(state_->events.begin(),
                          state_->events.end() - static_cast<std::ptrdiff_t>(state_->unlogged));
 }

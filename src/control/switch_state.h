@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fabric.h"
+#include "lldp_agent.h"
 #include "neighbor_cache.h"
 #include "weir/base/token_bucket.h"
 #include "weir/control/switch.h"
@@ -46,6 +47,7 @@ struct Switch::State {
     std::vector<bool> was_up;   ///< By port, as the workers were last told.
     Fabric fabric{settings, dataplane, neighbors,
                   [this](Event event) { record(std::move(event)); }};
+    LldpAgent lldp{settings, dataplane, [this](Event event) { record(std::move(event)); }};
     std::set<IpAddress> invented;
     TokenBucket refusal_budget{10ms, 50};
     TokenBucket failure_log_budget{10s, 8};

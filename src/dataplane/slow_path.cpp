@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "weir/wire/lldp.h"
 #include "worker_state.h"
 
 namespace weir {
@@ -36,6 +37,10 @@ void WorkerState::take_link_local(Packet& packet) noexcept {
     const PortId port = packet.in_port;
     if (policy->hears_adverts && load_be16(packet.data + 12) == ether_type::fabric_advert)
         pass_up_advert(packet);
+    if (load_be16(packet.data + 12) == ether_type::lldp &&
+        MacAddress::at(packet.data) == lldp_group && lldp_budgets[port].take(now)) {
+        notices.send({Notice::Kind::lldp, now, port}, packet.bytes(), room_for_events);
+    }
     if (is_link_pause(packet.bytes())) ++port_tallies[port].pause_rx_ignored;
     if (const std::optional<PfcFrame> pfc = read_pfc(packet.bytes())) {
         ++port_tallies[port].pfc_frames_rx;

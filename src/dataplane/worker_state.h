@@ -265,6 +265,7 @@ struct WorkerState {
     std::array<std::pair<Observer*, unsigned>, 4> observers{};
     WaitingRoom waiting;
     std::vector<TokenBucket> protocol_budgets;  ///< ARP and ND, by port: no port starves another.
+    std::vector<TokenBucket> lldp_budgets{ports.size(), TokenBucket{10ms, 64}};
     TokenBucket local_budget{100us, 256};
     TokenBucket error_budget{10ms, 50};
     MessageRing<Notice, max_frame> notices;

@@ -16,7 +16,8 @@ using Ports = std::vector<std::unique_ptr<Port>>;
 /// Transmission runs this far ahead of the wire, to cover the time between two turns. Turns are
 /// far longer where every burst is a system call and the kernel's own work runs inside it.
 constexpr Nanos run_ahead = 20us, run_ahead_through_kernel = 1ms;
-constexpr Nanos link_patience = 9s;  ///< A NIC's link can take this long to come up.
+constexpr Nanos link_patience = 9s;          ///< A NIC's link can take this long to come up.
+constexpr Nanos time_to_take_leave = 100ms;  ///< For LLDP's shutdown frames to pass their queues.
 constexpr Bytes most_unpausable{256 * 1024};
 
 bool any_device(const Ports& ports, bool (*test)(const Device&)) {
@@ -259,7 +260,10 @@ void LiveSwitch::retime() {
 
 void LiveSwitch::start() { crew_->start(); }
 
-void LiveSwitch::stop() { crew_->stop(); }
+void LiveSwitch::stop() {
+    if (core_->announce_stop()) std::this_thread::sleep_for(time_to_take_leave);
+    crew_->stop();
+}
 
 void LiveSwitch::turn(Nanos now) {
     crew_->turn(now);

@@ -18,6 +18,7 @@ void find_congestion(const Report& report, Findings& findings);
 void find_polarized_hash(const Report& report, Findings& findings);
 void find_lossy_roce(const Report& report, Findings& findings);
 void find_silent_loss(const Report& report, Findings& findings);
+void find_pfc_mismatch(const Report& report, Findings& findings);
 void find_forwarding_loss(const Report& report, Findings& findings);
 
 /// One queue of one port.

@@ -97,9 +97,10 @@ std::string listed(const std::vector<std::string>& names) {
 std::vector<Finding> diagnose(const Report& report) {
     Findings findings;
     // Causes before their symptoms.
-    for (const auto find : {find_silent_loss, find_pause_trouble, find_overloaded_core,
-                            find_headroom_loss, find_lossy_roce, find_polarized_hash,
-                            find_early_pfc, find_congestion, find_forwarding_loss}) {
+    for (const auto find :
+         {find_silent_loss, find_pfc_mismatch, find_pause_trouble, find_overloaded_core,
+          find_headroom_loss, find_lossy_roce, find_polarized_hash, find_early_pfc, find_congestion,
+          find_forwarding_loss}) {
         find(report, findings);
     }
     std::stable_sort(findings.begin(), findings.end(),

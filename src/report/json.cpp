@@ -162,6 +162,54 @@ Json ports_json(const Report& report) {
     return ports.done();
 }
 
+Json priorities_json(PriorityMask mask) {
+    Json priorities = Json::array();
+    for (std::size_t i = 0; i < priority_count; ++i) {
+        if ((mask & priority_bit(i)) != 0) priorities.push_back(i);
+    }
+    return priorities;
+}
+
+Json lldp_neighbor_json(const LldpLink::Neighbor& neighbor, Nanos now) {
+    const auto text = [](const std::string& bytes) { return bytes.empty() ? Json{} : Json(lldp_text(bytes)); };
+    const auto ets_json = [](const std::optional<Lldpdu::Ets>& ets) {
+        return !ets ? Json{} : Object{}("willing", ets->willing)("class_of_priority", ets->class_of)
+            ("percent", ets->percent)("algorithm", ets->algorithm).done();
+    };
+    const auto application_json = [](const Lldpdu::Application& entry) {
+        static constexpr std::array selectors{"ether_type", "tcp", "udp", "tcp_or_udp", "dscp"};
+        return Object{}("selector", selectors.at(static_cast<std::size_t>(entry.selector) - 1))
+            ("value", entry.value)("priority", entry.priority).done();
+    };
+    const Lldpdu& advert = neighbor.advert;
+    return Object{}("chassis", chassis_text(advert))("port", port_text(advert))
+        ("name", text(advert.system_name))("description", text(advert.system_description))
+        ("port_description", text(advert.port_description))("address", advert.address)
+        ("ttl_ns", Nanos{1s * advert.ttl_seconds})("first_heard_ns", neighbor.first_heard)
+        ("expires_in_ns", std::max(neighbor.expires - now, 0ns))
+        .add("pfc", !advert.pfc ? Json{} : Object{}
+            ("willing", advert.pfc->willing)("lossless", priorities_json(advert.pfc->lossless)).done())
+        ("pfc_mismatch", neighbor.pfc_mismatch)
+        ("ets", ets_json(advert.ets))("ets_recommendation", ets_json(advert.ets_recommendation))
+        ("applications", array_of(advert.applications, application_json))("cee", advert.has_cee).done();
+}
+
+Json lldp_json(const Report& report) {
+    Object ports;
+    for (const PortSnapshot& port : report.snapshot.ports) {
+        const LldpLink& link = port.lldp;
+        ports.add(port.name, Object{}
+            ("mode", link.advertises ? "on" : link.listens ? "listen" : "off")
+            ("lossless", priorities_json(link.lossless))
+            ("frames_tx", link.frames_tx)("frames_rx", link.frames_rx)("malformed", link.malformed)
+            ("over_limit", link.over_limit)("expired", link.expired)
+            .add("neighbors", array_of(link.neighbors, [&](const LldpLink::Neighbor& neighbor) {
+                return lldp_neighbor_json(neighbor, report.snapshot.time);
+            })).done());
+    }
+    return ports.done();
+}
+
 Json totals_json(const Report& report) {
     const Totals& totals = report.snapshot.totals;
     return Object{}("received", totals.received)("forwarded", totals.forwarded)
@@ -286,6 +334,7 @@ constexpr auto parts = std::to_array<Part>({
     {"ports", "ports queues buffers pfc watchdog balance fabric drops workers", ports_json},
     {"buffer", "buffers", buffer_json},
     {"balance_mode", "balance", [](const Report& report) { return Json(report.snapshot.balance_mode); }},
+    {"lldp", "lldp", lldp_json},
     {"drop_samples", "drops", samples_json},
     {"lossy_roce", "drops", lossy_roce_json},
     {"flows", "flows", flows_json},

@@ -15,6 +15,8 @@ report_dep = declare_dependency(
     'html.cpp',
     'ipfix.cpp',
     'json.cpp',
+    'lldp_diagnoses.cpp',
+    'lldp_tables.cpp',
     'metrics.cpp',
     'monitor.cpp',
     'output_file.cpp',

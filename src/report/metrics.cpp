@@ -148,6 +148,15 @@ void expose_fabric(const FabricLink& link, const std::string& own, Exposition& o
     }
 }
 
+/// Neighbours choose their own names, so none becomes a label.
+void expose_lldp(const LldpLink& link, Exposition& out) {
+    if (link.frames_tx + link.frames_rx + link.neighbors.size() == 0) return;
+    out.add("lldp_tx_frames_total", "LLDP frames sent.", link.frames_tx);
+    out.add("lldp_rx_frames_total", "LLDP frames read.", link.frames_rx);
+    out.add("lldp_malformed_frames_total", "Of those, frames that were not valid.", link.malformed);
+    out.add("lldp_neighbors", "LLDP neighbours.", link.neighbors.size());
+}
+
 void expose_port(const PortSnapshot& port, const PortFacts* facts, Exposition& out) {
     const std::string own = label("port", port.name);
     out.set_labels(own);
@@ -160,6 +169,7 @@ void expose_port(const PortSnapshot& port, const PortFacts* facts, Exposition& o
     out.add("link_band", "Link quality, from 0 (worst) to 7.", port.quality.band);
     out.add("link_load_ratio", "The share of time that the link is busy.", port.quality.load);
     out.add("link_flowlets_total", "Flowlets assigned to the link.", port.quality.flowlets);
+    expose_lldp(port.lldp, out);
     if (facts != nullptr && facts->missed) {
         out.add("port_missed_packets_total", "Frames that the device lost; absent if unknown.",
                 *facts->missed);

@@ -57,9 +57,17 @@ std::string watchdog_text(const std::optional<WatchdogSettings>& watchdog) {
                        exactly(watchdog->restore), to_text(watchdog->action));
 }
 
+std::string lldp_settings_text(const LldpSettings& lldp) {
+    if (lldp.mode != LldpSettings::Mode::on)
+        return lldp.mode == LldpSettings::Mode::off ? "off" : "listen";
+    return fmt::format("{{interval: {}, hold: {}, dcbx: {}}}", exactly(lldp.interval), lldp.hold,
+                       lldp.dcbx);
+}
+
 /// The same keys, in the same order, for every port.
 Settings qos_of(const PortSettings& port) {
-    Settings list{{"qos.trust", port.classifier.trust == Classifier::Trust::dscp ? "dscp" : "pcp"},
+    Settings list{{"lldp", lldp_settings_text(port.lldp)},
+                  {"qos.trust", port.classifier.trust == Classifier::Trust::dscp ? "dscp" : "pcp"},
                   {"qos.dscp", priority_map_text(port.classifier.dscp)},
                   {"qos.pcp", priority_map_text(port.classifier.pcp)},
                   {"qos.watchdog", watchdog_text(port.egress.watchdog)}};

@@ -15,6 +15,7 @@ std::string pfc_tables(const View& document);
 std::string watchdog_tables(const View& document);
 std::string balance_tables(const View& document);
 std::string fabric_tables(const View& document);
+std::string lldp_tables(const View& document);
 std::string drops_tables(const View& document);
 std::string workers_tables(const View& document);
 

@@ -170,6 +170,7 @@ constexpr auto all_topics = std::to_array<TopicTables>({
     {{"watchdog", "pause storms"}, watchdog_tables},
     {{"balance", "each link's band, load and flowlets"}, balance_tables},
     {{"fabric", "neighbouring switches: remote bands, weights and silent loss"}, fabric_tables},
+    {{"lldp", "LLDP neighbours, and whether their PFC agrees"}, lldp_tables},
     {{"routes", "routes and their next hops"}, routes_tables},
     {{"neighbors", "ARP and neighbour discovery entries"}, neighbors_tables},
     {{"macs", "learnt and static MAC addresses"}, macs_tables},

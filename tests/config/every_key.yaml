@@ -5,6 +5,7 @@ mac: "02:00:00:00:01:00"
 seed: 7
 reaction: 10us
 mac_age: 60s
+lldp: {interval: 10s, hold: 3, dcbx: true}
 loss_detection: {interval: 1ms, threshold: 0.05%, action: avoid}
 match:
   storage:
@@ -30,6 +31,7 @@ ports:
     enabled: true
     worker: 0
     pfc_mode: software
+    lldp: listen
     rx_ring: 4096
     tx_ring: 512
     management: [arp, tcp/22]

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "weir/dataplane/settings.h"
+#include "weir/wire/lldp.h"
+
+namespace weir {
+
+/// What a port says of itself by LLDP. weir is never willing: its peers adapt to it.
+Lldpdu lldp_advert(const SwitchSettings& settings, PortId port);
+
+}  // namespace weir
