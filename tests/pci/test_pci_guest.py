@@ -5,30 +5,20 @@ import json
 import time
 
 import pytest
-from guest import MODULES, Guest, debian_kernel, make_initramfs
 from scapy.contrib.mac_control import MACControlClassBasedFlowControl
 from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
+from support.guest import VFIO, Guest, debian_kernel, dpdk_plugins, make_initramfs
 
 pytestmark = pytest.mark.pci
 
 MODELS = {"virtio": "virtio-net-pci,disable-legacy=on,iommu_platform=on", "e1000": "e1000",
           "e1000e": "e1000e", "vmxnet3": "vmxnet3"}
+DRIVERS = ["bus_pci", "bus_vdev", "mempool_ring", "net_virtio", "net_e1000", "net_vmxnet3"]
 PORTS = list(MODELS)
 WITH_PFC = ["virtio", "vmxnet3"]
 ADDRESSES = [f"0000:00:0{4 + port}.0" for port in range(len(PORTS))]
 SWITCH_MAC = "02:00:00:00:01:00"
-
-INIT = f"""#!/bin/busybox sh
-/bin/busybox mkdir -p /proc /sys /dev /tmp /var/run
-/bin/busybox --install -s /bin
-mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
-for module in {' '.join(MODULES)}; do insmod /$module.ko; done
-stty -echo
-dmesg -n 1
-echo '<booted>'
-while read -r command; do eval "$command"; echo "<exit $?>"; done
-"""
 
 
 def host_mac(port):
@@ -57,8 +47,8 @@ def guest(weir, root, tmp_path_factory):
     """A guest in which weir is forwarding, set up as `weir doctor` advised."""
     folder = tmp_path_factory.mktemp("guest")
     kernel = debian_kernel(root / "build" / "guest-kernel")
-    initramfs = make_initramfs(folder, weir.path, kernel.parent,
-                               {"init": INIT, "switch.yaml": switch_file()})
+    initramfs = make_initramfs(folder, [kernel.with_name(f"{name}.ko") for name in VFIO],
+                               [weir.path], dpdk_plugins(*DRIVERS), {"switch.yaml": switch_file()})
     nics = [f"{model},addr={address[-4:]}" for model, address in zip(MODELS.values(), ADDRESSES)]
     with Guest(folder, kernel, initramfs, nics) as booted:
         booted.expect("<booted>")
