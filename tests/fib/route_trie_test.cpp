@@ -5,6 +5,7 @@
 #include <rte_eal.h>
 #include <rte_lpm.h>
 #include <rte_lpm6.h>
+#include <rte_version.h>
 
 #include <catch2/catch.hpp>
 #include <functional>
@@ -14,6 +15,12 @@
 
 namespace weir::test {
 namespace {
+
+#if RTE_VERSION >= RTE_VERSION_NUM(24, 11, 0, 0)
+auto lpm6_key(const std::uint8_t* bytes) { return reinterpret_cast<const rte_ipv6_addr*>(bytes); }
+#else
+auto lpm6_key(const std::uint8_t* bytes) { return bytes; }
+#endif
 
 void start_dpdk() {
     static const int status = [] {
@@ -97,11 +104,12 @@ TEST_CASE("The trie agrees with rte_lpm6") {
     REQUIRE(lpm);
     const std::vector<RouteTrie::Entry> routes = random_routes(true, count, random);
     for (const auto& [prefix, value] : routes) {
-        REQUIRE(rte_lpm6_add(lpm.get(), prefix.address.bytes.data(), prefix.length, value) == 0);
+        REQUIRE(rte_lpm6_add(lpm.get(), lpm6_key(prefix.address.bytes.data()), prefix.length,
+                             value) == 0);
     }
     const auto oracle = [&](const std::uint8_t* address) {
         std::uint32_t value = 0;
-        return rte_lpm6_lookup(lpm.get(), address, &value) == 0 ? value : 0;
+        return rte_lpm6_lookup(lpm.get(), lpm6_key(address), &value) == 0 ? value : 0;
     };
     CHECK(disagreements(routes, random, oracle) == "");
 }
