@@ -20,13 +20,14 @@ namespace weir::api {
 namespace {
 
 constexpr int socket_flags = SOCK_CLOEXEC | SOCK_NONBLOCK, backlog = 128;
+constexpr const char* system_folder = "/run/weir";
 
 RunError system_failure(const std::string& what, int error = errno) {
     return RunError{what + ": " + std::generic_category().message(error)};
 }
 
 std::string default_folder() {
-    if (geteuid() == 0 && access("/run", W_OK) == 0) return "/run/weir";
+    if (geteuid() == 0 && access("/run", W_OK) == 0) return system_folder;
     return fmt::format("/tmp/weir-{}", geteuid());
 }
 
@@ -119,7 +120,10 @@ void check_default_folder(bool create) {
     if (create) mkdir(folder.c_str(), S_IRWXU);
     struct stat status {};
     if (lstat(folder.c_str(), &status) != 0) return;
-    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+    // Only root can make a folder in /run, so a client trusts the service's user who was given it.
+    const bool owner_is_trusted =
+        status.st_uid == geteuid() || (!create && folder == system_folder);
+    if (!S_ISDIR(status.st_mode) || !owner_is_trusted ||
         (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
         throw RunError{folder + " is not a folder of yours alone; remove it, or name a socket"};
     }

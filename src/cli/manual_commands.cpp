@@ -65,6 +65,12 @@ complete -o default -F _weir weir
                        names, cases);
 }
 
+/// It may be sourced, or loaded from $fpath by the first Tab, which it must then answer.
+std::string zsh_completion() {
+    return "#compdef weir\nautoload -Uz bashcompinit && bashcompinit\n" + bash_completion() +
+           "if [[ $funcstack[1] == _weir ]]; then _bash_complete -o default -F _weir; fi\n";
+}
+
 std::string roff(std::string_view text) {
     return "\\&" + replaced(replaced(text, '\\', "\\e"), '-', "\\-");
 }
@@ -112,6 +118,21 @@ read its file again; SIGINT and SIGTERM stop it.
 .B WEIR_SOCKET
 The default socket, in place of /run/weir/weir.sock for root
 and /tmp/weir\-UID/weir.sock for others.
+.TP
+.B NOTIFY_SOCKET
+Where
+.B weir run
+tells systemd that it is ready or stopping.
+.SH FILES
+.TP
+.I /etc/weir/weir.yaml
+The switch file of weir.service.
+.TP
+.IR PREFIX /share/weir/conf
+Example switches and scenarios, and a schema for editors.
+.TP
+.IR PREFIX /share/doc/weir
+The whole manual.
 .SH EXIT STATUS
 0 when done, 1 after a failure while running, 2 for bad arguments or input.
 .SH SEE ALSO
@@ -130,8 +151,7 @@ Command completion_command() {
                 if (*shell != "bash" && *shell != "zsh") {
                     throw InputError{"there is no completion for " + *shell + "; use bash or zsh"};
                 }
-                if (*shell == "zsh") print("autoload -Uz bashcompinit && bashcompinit\n");
-                print(bash_completion());
+                print(*shell == "zsh" ? zsh_completion() : bash_completion());
                 return 0;
             }};
 }

@@ -34,5 +34,6 @@ cli_dep = declare_dependency(
     'trial_reports.cpp',
     'sim_command.cpp',
     'tune_command.cpp',
-    include_directories: headers, dependencies: cli_uses, override_options: cold_code)],
+    include_directories: headers, override_options: cold_code,
+    dependencies: cli_uses + [dependency('libsystemd', include_type: 'system')])],
   include_directories: headers, dependencies: cli_uses)

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <systemd/sd-daemon.h>
 
 #include <csignal>
 #include <memory>
@@ -50,6 +51,7 @@ void serve_until_stopped(dpdk::LiveSwitch& live, const RunOptions& options,
     log(Severity::info, fmt::format("{} is ready: {}, {}", config.settings.name,
                                     report::counted(config.settings.ports.size(), "port"),
                                     report::counted(config.settings.workers, "worker")));
+    sd_notify(0, "READY=1");  // Does nothing unless a service manager listens.
     for (;;) {
         constexpr timespec period{.tv_sec = 0, .tv_nsec = 1'000'000};
         const int signal = sigtimedwait(&signals, nullptr, &period);
@@ -58,6 +60,7 @@ void serve_until_stopped(dpdk::LiveSwitch& live, const RunOptions& options,
         live.poll(live.now());
         service.poll();
     }
+    sd_notify(0, "STOPPING=1");
     live.stop();
 }
 
