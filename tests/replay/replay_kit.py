@@ -69,7 +69,8 @@ def read_pcap(path, start=START):
     while at < len(data):
         seconds, nanoseconds, captured, length = struct.unpack_from("<IIII", data, at)
         at += 16 + captured
-        records.append(Record(seconds * 10**9 + nanoseconds - start, data[at - captured:at], length))
+        time = seconds * 10**9 + nanoseconds - start
+        records.append(Record(time, data[at - captured:at], length))
     return records
 
 

@@ -204,7 +204,8 @@ def test_random_lossless_traffic_on_random_links_arrives_in_order(bench, seed):
     chance = random.Random(seed)
     overrides = [*SMALL_THRESHOLDS, "qos.watchdog=off"] + [
         f"ports.p{host}.{key}={chance.choice(values)}" for host in range(5)
-        for key, values in [("speed", ["1G", "25G", "100G", "400G"]), ("cable", ["0m", "3m", "5km"]),
+        for key, values in [("speed", ["1G", "25G", "100G", "400G"]),
+                            ("cable", ["0m", "3m", "5km"]),
                             ("reaction", ["0", "20us"])]]
     frames = {host: [(time, roce(host, 0, psn, chance.choice([64, 300, 4158, 9216])))
                      for psn, time in enumerate(sorted(chance.choices(range(200_000), k=600)))]
