@@ -49,7 +49,8 @@ def guest(root, unpacked, tmp_path_factory):
         folder, [kernel.with_name(f"{name}.ko") for name in VFIO + VIRTIO_NET],
         [folder / "weir", Path("/lib/systemd/systemd"),
          *map(shutil.which, ["systemctl", "systemd-sysusers"])],
-        dpdk_plugins("bus_pci", "bus_vdev", "mempool_ring", "net_virtio", "net_af_packet"),
+        dpdk_plugins("bus_pci", "bus_vdev", "mempool_ring", "net_virtio", "net_af_packet",
+                     "net_af_xdp"),
         {"etc/weir/weir.yaml": SWITCH, "console": "#!/bin/sh\n" + SHELL,
          **{f"etc/systemd/system/{name}": text for name, text in UNITS.items()}}, then=BOOT)
     nics = [f"virtio-net-pci,disable-legacy=on,iommu_platform=on,addr={slot}" for slot in (4, 5)]
@@ -98,6 +99,17 @@ def test_it_comes_back_after_a_kill(guest):
     guest.run(f"kill -9 {pid}; while kill -0 {pid}; do sleep 1; done; "
               "until systemctl -q is-active weir; do sleep 1; done")
     assert state(guest, "NRestarts") == ["1"]
+    check_forwarding(guest)
+
+
+def test_af_xdp_works_with_the_additions_that_the_manual_gives(guest):
+    additions = ["[Service]", "AmbientCapabilities=CAP_SYS_ADMIN", "SystemCallFilter=bpf",
+                 "CapabilityBoundingSet=CAP_SYS_ADMIN"]
+    guest.run(f"printf '%s\\n' {' '.join(map(repr, additions))} "
+              "> /etc/systemd/system/weir.service.d/xdp.conf && systemctl daemon-reload")
+    guest.run("sed -i 's/eth0/\"net_af_xdp0,iface=eth0\", mtu: 1500/' /etc/weir/weir.yaml")
+    guest.run("systemctl restart weir || { cat /log; false; }")
+    assert "net_af_xdp" in guest.run("weir show workers")
     check_forwarding(guest)
 
 
