@@ -10,7 +10,7 @@
 namespace weir::config {
 namespace {
 
-std::optional<IpAddress> read_endpoint(const Node& node) {
+std::optional<IpAddress> read_tunnel_end(const Node& node) {
     const std::optional<IpAddress> ip = node.ip();
     if (!ip || !(ip->is_multicast() || ip->is_unspecified() || ip->is_link_local())) return ip;
     node.error(
@@ -21,7 +21,7 @@ std::optional<IpAddress> read_endpoint(const Node& node) {
 std::vector<IpAddress> read_peers(const Node& list, const IpAddress& own) {
     std::set<IpAddress> peers;
     for (const Node& node : list.items()) {
-        const std::optional<IpAddress> ip = read_endpoint(node);
+        const std::optional<IpAddress> ip = read_tunnel_end(node);
         // The switch's own address is passed over, so that every switch can have the same list.
         if (!ip || *ip == own) continue;
         if (ip->is_v6 != own.is_v6) {
@@ -60,7 +60,7 @@ void check_segment(const Node& node, const VxlanSegment& segment, const VxlanSet
 void read_vxlan(const Node& node, SwitchSettings& settings) {
     if (!node || node.is_off()) return;
     VxlanSettings vxlan;
-    const std::optional<IpAddress> address = read_endpoint(node.required("address"));
+    const std::optional<IpAddress> address = read_tunnel_end(node.required("address"));
     vxlan.udp_port = node["port"].integer<std::uint16_t>(1, 65535).value_or(vxlan.udp_port);
     const Node usual_peers = node["peers"];
     const std::size_t most_peers = max_ports - 1 - std::min(settings.ports.size(), max_ports - 1);

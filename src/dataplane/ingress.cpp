@@ -302,17 +302,30 @@ template <bool IsV6>
     return count;
 }
 
+/// Those that leave a tunnel or have no route break the run, but the rest need no second screening.
+template <bool IsV6>
+[[gnu::always_inline]] inline void route_plain(WorkerState& worker, const PortPolicy& port,
+                                               std::span<Packet> plain) noexcept {
+    do {
+        std::size_t done = route_plain_run<IsV6>(worker, port, plain);
+        if (done < plain.size()) [[unlikely]]
+            receive_at_router(worker, port, plain[done++]);
+        plain = plain.subspan(done);
+    } while (!plain.empty());
+}
+
 void receive_routed(WorkerState& worker, const PortPolicy& port, std::span<Packet> burst) noexcept {
     // Offline, only the multicast bit of the destination has to match.
     const PlainFilter filter{port.mac, worker.policy->offline ? 1 : 0xffff'ffff'ffffULL, port.mtu};
     while (!burst.empty()) {
-        std::size_t done = 0, plain = count_plain<false>(burst, filter);
-        if (plain != 0) {
-            done = route_plain_run<false>(worker, port, burst.first(plain));
-        } else if (plain = count_plain<true>(burst, filter); plain != 0) {
-            done = route_plain_run<true>(worker, port, burst.first(plain));
+        std::size_t done = count_plain<false>(burst, filter);
+        if (done != 0) {
+            route_plain<false>(worker, port, burst.first(done));
+        } else if (done = count_plain<true>(burst, filter); done != 0) {
+            route_plain<true>(worker, port, burst.first(done));
+        } else {
+            receive_at_router(worker, port, burst[done++]);
         }
-        if (done < plain || plain == 0) receive_at_router(worker, port, burst[done++]);
         burst = burst.subspan(done);
     }
 }

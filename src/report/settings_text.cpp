@@ -6,6 +6,7 @@
 #include <map>
 
 #include "exactly.h"
+#include "weir/balance/balancer.h"
 #include "weir/report/fabric_yaml.h"
 
 namespace weir::report {
@@ -163,9 +164,8 @@ std::string udf_text(const std::optional<UdfSettings>& udf) {
 }
 
 void list_balance(const SwitchSettings& settings, Settings& list) {
-    static constexpr std::array modes{"hash", "flowlet", "packet", "pinned", "weighted"};
     const BalanceSettings& balance = settings.balance;
-    list.insert(list.end(), {{"balance.mode", modes.at(static_cast<std::size_t>(balance.mode))},
+    list.insert(list.end(), {{"balance.mode", to_string(balance.mode)},
                              {"balance.gap", exactly(balance.gap)},
                              {"balance.epoch", exactly(balance.epoch)},
                              {"balance.flowlets", exactly(balance.flowlets)},

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "weir/balance/balancer.h"
 #include "weir/base/error.h"
 #include "weir/config/switch_config.h"
 #include "weir/report/fabric_yaml.h"
@@ -115,7 +116,6 @@ std::string route_yaml(const Route& route) {
 }
 
 std::string balance_yaml(const SwitchSettings& settings) {
-    constexpr const char* modes[] = {"hash", "flowlet", "packet", "pinned", "weighted"};
     const BalanceSettings& balance = settings.balance;
     Items hash{
         fmt::format("seed: {}, rotate: {}", balance.hash.seed.value_or(0), balance.hash.rotate)},
@@ -130,9 +130,8 @@ std::string balance_yaml(const SwitchSettings& settings) {
     }
     return fmt::format(
         "balance:\n  mode: {}\n  gap: {}\n  epoch: {}\n  flowlets: {}\n  hash: {{{}}}\n{}",
-        modes[static_cast<int>(balance.mode)], exact(balance.gap), exact(balance.epoch),
-        balance.flowlets, joined(hash),
-        pins.empty() ? "" : fmt::format("  pins: {{{}}}\n", joined(pins)));
+        to_string(balance.mode), exact(balance.gap), exact(balance.epoch), balance.flowlets,
+        joined(hash), pins.empty() ? "" : fmt::format("  pins: {{{}}}\n", joined(pins)));
 }
 
 /// Continues the `balance` map.
