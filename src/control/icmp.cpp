@@ -37,10 +37,14 @@ bool may_answer_with_error(const HostFrame& frame) {
                  : type == 0 || type == 8 || (type >= 13 && type <= 18);
 }
 
-/// An unnumbered interface borrows another's address.
+/// An unnumbered interface borrows a loopback address, or else another interface's.
 const IpAddress* source_of_error(const HostFrame& frame, const Interfaces& interfaces) {
     const IpAddress peer = source_of(frame.l3());
     const IpAddress* own = frame.interface.source_for(peer);
+    for (const IpAddress& loopback : interfaces.loopbacks()) {
+        if (loopback.is_v6 == peer.is_v6 && (own == nullptr || own->is_link_local()))
+            own = &loopback;
+    }
     for (const auto& [id, other] : interfaces.all()) {
         if (own != nullptr && !own->is_link_local()) break;
         if (const IpAddress* borrowed = other.source_for(peer);

@@ -4,6 +4,8 @@ control_dep = declare_dependency(
     'advert.cpp',
     'fabric.cpp',
     'global_balance.cpp',
+    'host_routing.cpp',
+    'host_stack.cpp',
     'icmp.cpp',
     'listings.cpp',
     'lldp_advert.cpp',

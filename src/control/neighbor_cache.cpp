@@ -16,7 +16,7 @@ using NeighborPhase = NeighborCache::Entry::State;
 }  // namespace
 
 const char* to_string(const NeighborCache::Entry& entry) {
-    constexpr std::array names{"static", "resolving", "reachable", "probing"};
+    constexpr std::array names{"static", "resolving", "reachable", "probing", "permanent"};
     return entry.failed ? "failed" : names.at(static_cast<std::size_t>(entry.state));
 }
 
@@ -61,6 +61,37 @@ void NeighborCache::learn(const Interface& interface, const NeighborMessage::Bin
     changed_ = changed_ || entry.mac != binding.mac;
     entry = {.state = NeighborPhase::reachable, .mac = binding.mac, .port = port};
     if (!lasting) schedule(entry, now + reachable_time);
+}
+
+void NeighborCache::follow(const NeighborKey& key, const MacAddress& mac, bool is_permanent) {
+    if (entries_.size() >= max_neighbors && !entries_.contains(key)) return;
+    Entry& entry = entries_[key];
+    if (entry.state == NeighborPhase::fixed) return;
+    changed_ = changed_ || entry.mac != mac;
+    entry = {.state = is_permanent ? NeighborPhase::permanent : NeighborPhase::reachable,
+             .mac = mac,
+             .port = entry.port};
+}
+
+void NeighborCache::fail(const NeighborKey& key, Nanos now) {
+    const auto found = entries_.find(key);
+    // One that was never found has its own three tries.
+    if (found == entries_.end() || found->second.state == NeighborPhase::fixed ||
+        !found->second.mac) {
+        return;
+    }
+    found->second.tries = max_tries;
+    schedule(found->second, now);
+}
+
+void NeighborCache::forget(const NeighborKey& key) {
+    const auto found = entries_.find(key);
+    if (found == entries_.end() || found->second.state == NeighborPhase::fixed ||
+        !found->second.mac) {
+        return;
+    }
+    entries_.erase(found);
+    changed_ = true;
 }
 
 void NeighborCache::locate(const MacTable& macs, MacTable::Clock clock) {

@@ -18,7 +18,7 @@ namespace weir {
 class NeighborCache {
 public:
     struct Entry {
-        enum class State { fixed, resolving, reachable, probing };
+        enum class State { fixed, resolving, reachable, probing, permanent };
         State state = State::resolving;
         std::optional<MacAddress> mac;
         bool failed = false;  ///< Still resolving, after its three tries.
@@ -38,6 +38,11 @@ public:
     /// It was heard on `port`. With `lasting`, it is never probed.
     void learn(const Interface& interface, const NeighborMessage::Binding& binding, PortId port,
                bool lasting, Nanos now);
+    // For a host's stack that does the asking and probing, and says what it finds.
+    void follow(const NeighborKey& key, const MacAddress& mac, bool is_permanent);
+    void fail(const NeighborKey& key, Nanos now);
+    void forget(const NeighborKey& key);
+
     /// Notes the port of each neighbour on a VLAN whose MAC the bridge knows.
     void locate(const MacTable& macs, MacTable::Clock clock);
     /// A neighbour that fails is forgotten, unless it `has_alternative`: traffic then avoids it,

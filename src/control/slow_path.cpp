@@ -68,6 +68,12 @@ void Switch::State::handle_frame(const Notice& notice, const HostFrame& frame, N
     if (notice.kind != Notice::Kind::frame_for_switch) {
         return send(report_drop(notice, frame, *interfaces), icmp_priority);
     }
+    if (host.is_attached()) {
+        const bool is_probe = frame.headers.is_ip() && !is_peer(frame.port) &&
+                              fabric.handle_probe(frame, notice.time, now);
+        if (!is_probe) host.deliver(frame);
+        return;
+    }
     const NeighborMessage message = read_neighbor_message(frame);
     if (message.binding)
         neighbors.learn(frame.interface, *message.binding, frame.port, settings.fib.offline, now);
@@ -91,6 +97,7 @@ const Interface* Switch::State::interface_of(PortId port, const Headers& headers
 }
 
 void Switch::State::ask(const NeighborKey& neighbor, std::optional<MacAddress> known) {
+    if (host.is_attached()) return host.resolve(neighbor);
     const Interface& interface = *interfaces->find(neighbor.interface);
     const auto ask_on = [&](PortId port, std::optional<std::uint16_t> tag) {
         if (!is_peer(port) && !dataplane.tables().is_up(port)) return;

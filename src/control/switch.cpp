@@ -21,6 +21,7 @@ void refuse_what_needs_restart(const SwitchSettings& before, const SwitchSetting
     };
     if (after.workers != before.workers) refuse("the number of workers (dpdk.cores)");
     if (after.balance.flowlets != before.balance.flowlets) refuse("balance.flowlets");
+    if (after.kernel != before.kernel) refuse("kernel");
     if (after.ports.size() != before.ports.size()) refuse("the number of ports");
     for (std::size_t at = 0; at < before.ports.size(); ++at) {
         const auto port = static_cast<PortId>(at);
@@ -49,8 +50,12 @@ void Switch::State::install(Nanos now) {
         ports.push_back({port.name, port.link.mtu, port.attachment});
     const std::shared_ptr<const Interfaces> before =
         std::exchange(interfaces, std::make_shared<const Interfaces>(ports, settings.fib));
-    routes = std::make_shared<const RouteTable>(*interfaces, settings.fib.routes);
     neighbors.configure(settings.fib.neighbors, *interfaces);
+    if (const HostTables* tables = host.follow_settings()) {
+        take(*tables);
+    } else {
+        routes = std::make_shared<const RouteTable>(*interfaces, settings.fib.routes);
+    }
     publish(true, now);
     // What was learned behind a peer goes when its PortId passes to another.
     for (std::size_t at = 0; before && at < before->tunnels().peers.size(); ++at) {
@@ -58,6 +63,11 @@ void Switch::State::install(Nanos now) {
         if (interfaces->tunnels().port_of(before->tunnels().peers[at]) != port)
             dataplane.macs().forget_port(port);
     }
+}
+
+void Switch::State::take(const HostTables& tables) {
+    interfaces = tables.interfaces;
+    routes = tables.routes;
 }
 
 void Switch::State::publish(bool with_settings, Nanos now) {
@@ -109,6 +119,7 @@ void Switch::set_worker_call(WorkerCall call) {
 void Switch::call_worker(int worker, const std::function<void()>& job) const {
     state_->dataplane.call_worker(worker, job);
 }
+HostStack& Switch::host_stack() { return state_->host; }
 void Switch::poll(Nanos now) { state_->poll(now); }
 Nanos Switch::next_deadline() const {
     return std::min({state_->neighbors.next_deadline(), state_->fabric.next_deadline(),

@@ -9,6 +9,7 @@
 #include "lldp_agent.h"
 #include "neighbor_cache.h"
 #include "weir/base/token_bucket.h"
+#include "weir/control/host_stack.h"
 #include "weir/control/switch.h"
 #include "weir/dataplane/dataplane.h"
 
@@ -21,6 +22,7 @@ struct Switch::State {
     // switch.cpp
     /// Builds what follows from `settings`, and hands it all to the workers.
     void install(Nanos now);
+    void take(const HostTables& tables);
     /// Joins the routes with the present neighbours and links, for the workers.
     void publish(bool with_settings, Nanos now);
     void record(Event event);
@@ -48,6 +50,10 @@ struct Switch::State {
     Fabric fabric{settings, dataplane, neighbors,
                   [this](Event event) { record(std::move(event)); }};
     LldpAgent lldp{settings, dataplane, [this](Event event) { record(std::move(event)); }};
+    HostStack host{settings, dataplane, neighbors, [this](const HostTables& tables, Nanos now) {
+                       take(tables);
+                       publish(false, now);
+                   }};
     std::set<IpAddress> invented;
     TokenBucket refusal_budget{10ms, 50};
     TokenBucket failure_log_budget{10s, 8};

@@ -50,6 +50,13 @@ bool admit_copy(BufferShare& buffer, Packet& copy) noexcept {
     return true;
 }
 
+/// A host's routing protocols must get out even while data keeps their queue at its threshold.
+bool admit_protocol(WorkerState& worker, const Packet& packet) noexcept {
+    constexpr Room margin{65'536, 128};
+    return worker.host_gate != nullptr && packet.priority == control_priority &&
+           worker.buffer.admit_with_margin(packet.account, room_for(packet), margin);
+}
+
 }  // namespace
 
 void WorkerState::admit_ready() noexcept {
@@ -238,7 +245,8 @@ bool WorkerState::collect_injections() noexcept {
                                                 Packet::extra | Packet::charged | Packet::judged};
                                   if (is_peer(to.port)) return inject_into_tunnel(packet, to.port);
                                   if (to.is_census) packet.drop_reason = census_mark;
-                                  if (admit_one(packet)) enqueue({&packet, 1});
+                                  if (admit_protocol(*this, packet) || admit_one(packet))
+                                      enqueue({&packet, 1});
                               });
 }
 

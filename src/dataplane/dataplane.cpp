@@ -52,7 +52,27 @@ void Dataplane::send(PortId port, std::span<const std::uint8_t> frame, std::uint
                      bool is_census) {
     // Any worker can send to a tunnel's peer.
     const std::size_t owner = port < policy_->ports.size() ? policy_->ports[port].owner : 0;
-    workers_[owner].state().injections.send({port, priority, is_census}, frame);
+    // Bulk traffic from a host's stack must leave room in the ring for its protocols.
+    const std::size_t spare = priority == control_priority ? 0 : room_for_events;
+    workers_[owner].state().injections.send({port, priority, is_census}, frame, spare);
+}
+
+void Dataplane::set_host(bool is_attached) {
+    for (std::size_t index = 0; index < workers_.size(); ++index) {
+        auto gate = is_attached ? std::make_unique<HostGate>(policy_->ports.size()) : nullptr;
+        call_worker(static_cast<int>(index), [&] { workers_[index].state().host_gate.swap(gate); });
+    }
+}
+
+HostClassCounts Dataplane::host_counts() const {
+    HostClassCounts sums{};
+    for_each_worker([&](const WorkerState& worker) {
+        for (std::size_t kind = 0; worker.host_gate != nullptr && kind < sums.size(); ++kind) {
+            sums[kind].passed += worker.host_gate->counts[kind].passed;
+            sums[kind].policed += worker.host_gate->counts[kind].policed;
+        }
+    });
+    return sums;
 }
 
 void Dataplane::give_up_on(const NeighborKey& neighbor, Nanos now) {

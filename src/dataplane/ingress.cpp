@@ -255,8 +255,9 @@ void enter_router(WorkerState& worker, Arrival arrival, Parsed parsed) noexcept 
     const std::uint64_t destination = load_mac(packet.data);
     if ((headers.tag & vlan_mask) != 0) return worker.drop(arrival.settled(), DropReason::vlan);
     if ((destination & 1) != 0) {
-        if (is_neighbor_protocol(packet, headers)) return worker.take_for_switch(packet, headers);
-        return worker.drop(arrival.settled(), DropReason::not_routable);
+        if (worker.router_hears(arrival.settled(), headers))
+            return worker.take_for_switch(packet, headers);
+        return worker.drop(packet, DropReason::not_routable);
     }
     if (destination != port.mac && !worker.policy->offline) {
         return worker.drop(arrival.settled(), DropReason::not_for_router);
@@ -340,7 +341,7 @@ const Domain* domain_of(const WorkerState& worker, const PortPolicy& port, const
     return domain != nullptr && domain->members[packet.in_port] ? domain : nullptr;
 }
 
-/// A VLAN's router needs a copy of broadcast ARP and multicast ND.
+/// A VLAN's router needs a copy of broadcast ARP, multicast ND and the like.
 [[gnu::noinline]] void flood_with_router(WorkerState& worker, Arrival arrival, const Domain& domain,
                                          PortId from) noexcept {
     Packet& packet = arrival.settled();
@@ -363,7 +364,7 @@ const Domain* domain_of(const WorkerState& worker, const PortPolicy& port, const
     if (destination == domain.router_mac) {
         enter_router(worker, arrival, parsed);
     } else if ((destination & 1) != 0 && domain.router_mac != Domain::no_router &&
-               is_neighbor_protocol(packet, Headers{arrival.headers})) [[unlikely]] {
+               worker.router_hears(arrival.settled(), arrival.headers)) [[unlikely]] {
         flood_with_router(worker, arrival, domain, from);
     } else {
         forward_in_domain(worker, arrival, domain, from, clock);

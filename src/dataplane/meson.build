@@ -5,6 +5,7 @@ dataplane_dep = declare_dependency(
     'dataplane.cpp',
     'disposal.cpp',
     'health.cpp',
+    'host_traffic.cpp',
     'ingress.cpp',
     'pausing.cpp',
     'policy.cpp',

@@ -57,6 +57,7 @@ void WorkerState::take_link_local(Packet& packet) noexcept {
 }
 
 bool WorkerState::copy_to_control(const Packet& packet, const Headers& headers) noexcept {
+    if (host_gate != nullptr) return copy_to_host(packet, headers);
     TokenBucket& budget =
         is_neighbor_protocol(packet, headers) ? protocol_budgets[packet.in_port] : local_budget;
     return budget.take(now) &&

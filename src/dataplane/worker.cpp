@@ -96,6 +96,7 @@ void WorkerState::clear_counters() noexcept {
     const std::uint64_t queued = tally.totals.queued;
     tally = {.totals = {.received = queued, .queued = queued}};
     std::fill(port_tallies.begin(), port_tallies.end(), PortTally{});
+    if (host_gate != nullptr) host_gate->counts = {};
     balancer.clear_counters();
     buffer.clear_peak();
     for (std::size_t port = 0; port < ports.size(); ++port) {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "host_gate.h"
 #include "policy.h"
 #include "spsc_ring.h"
 #include "waiting_room.h"
@@ -124,6 +125,12 @@ struct WorkerState {
     void fragment(Packet& packet, const Headers& headers, std::size_t mtu,
                   void (*forward)(WorkerState&, Packet&, const Hop&), const Hop& hop) noexcept;
     void notify(const Notice& notice) noexcept;
+
+    // host_traffic.cpp
+    /// Whether the router wants a copy of a settled frame that is addressed to a group.
+    [[nodiscard]] bool router_hears(const Packet& packet, Headers headers) const noexcept;
+    /// As copy_to_control(), while a host's stack is attached.
+    bool copy_to_host(const Packet& packet, const Headers& headers) noexcept;
 
     // tunnel.cpp
     /// For a frame of the control thread's, which is tagged with its VLAN.
@@ -268,6 +275,7 @@ struct WorkerState {
     std::vector<TokenBucket> lldp_budgets{ports.size(), TokenBucket{10ms, 64}};
     TokenBucket local_budget{100us, 256};
     TokenBucket error_budget{10ms, 50};
+    std::unique_ptr<HostGate> host_gate;  ///< Null unless a host's stack is attached.
     MessageRing<Notice, max_frame> notices;
     MessageRing<Injection, max_frame> injections;
 };

@@ -26,9 +26,12 @@ RouteTable::Target target_through(const std::vector<NextHop>& via, const Interfa
 
 }  // namespace
 
-RouteTable::RouteTable(const Interfaces& interfaces, const std::vector<Route>& routes)
+RouteTable::RouteTable(const Interfaces& interfaces, const std::vector<Route>& routes,
+                       Connected connected)
     : targets_(1) {
     list_routes(interfaces, routes);
+    // Last, so that a connected network beats a route to the same one.
+    if (connected == Connected::implied) list_connected(interfaces);
 
     std::vector<RouteTrie::Entry> v4, v6;
     const auto add = [&](const Prefix& prefix, std::uint32_t target) {
@@ -68,7 +71,9 @@ void RouteTable::list_routes(const Interfaces& interfaces, const std::vector<Rou
         if (is_new) found->second = add_target(target_through(route.via, interfaces));
         listed_.push_back({route.to.network(), route.unreachable ? no_route : found->second});
     }
-    // Last, so that a connected network beats a route to the same one.
+}
+
+void RouteTable::list_connected(const Interfaces& interfaces) {
     for (const auto& [id, interface] : interfaces.all()) {
         const std::uint32_t connected = add_target({RouteKind::connected, id});
         for (const Prefix& own : interface.addresses) {

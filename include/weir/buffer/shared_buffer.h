@@ -131,6 +131,15 @@ public:
         charge(id, amount);
         return true;
     }
+    /// As that, but it may pass the thresholds by `margin` while the pool has room.
+    [[nodiscard]] bool admit_with_margin(AccountId id, Room amount, Room margin) noexcept {
+        const BufferLimits::Limit& limit = (*limits_)[id];
+        const Room after = used_by(accounts_[id]) + amount - margin;
+        const bool fits =
+            after.bytes <= limit.cap && after.fits(limit.threshold(free())) && amount.fits(free());
+        if (fits) charge(id, amount);
+        return fits;
+    }
     [[nodiscard]] Lossless admit_lossless(AccountId id, Room packet) noexcept;
 
     /// Charges with no check; negative amounts give back.

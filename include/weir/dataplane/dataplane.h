@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "weir/balance/weighted_paths.h"
+#include "weir/dataplane/host_traffic.h"
 #include "weir/dataplane/notice.h"
 #include "weir/dataplane/settings.h"
 #include "weir/dataplane/worker.h"
@@ -60,6 +61,10 @@ public:
               bool is_census = false);
     /// Drops the packets that wait for a neighbour which will not answer.
     void give_up_on(const NeighborKey& neighbor, Nanos now);
+
+    /// Whether frames for the switch are for a host's stack, which wants more kinds of them.
+    void set_host(bool is_attached);
+    [[nodiscard]] HostClassCounts host_counts() const;
 
     /// Fills `health` for the `wanted` ports.
     void read_health(std::span<const PortId> wanted, Health& health, Nanos now);

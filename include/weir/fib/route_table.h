@@ -33,7 +33,11 @@ public:
         std::vector<NextHop> via;   ///< Each with its interface. Those with none are left out.
     };
 
-    RouteTable(const Interfaces& interfaces, const std::vector<Route>& routes);
+    /// Whether connected networks follow from the interfaces' addresses, or are among the routes.
+    enum class Connected : std::uint8_t { implied, listed };
+
+    RouteTable(const Interfaces& interfaces, const std::vector<Route>& routes,
+               Connected connected = Connected::implied);
 
     /// An index into targets(). `address` is as it lies in a header.
     [[nodiscard]] std::uint32_t find(const std::uint8_t* address, bool is_v6) const noexcept {
@@ -46,6 +50,7 @@ public:
 private:
     std::uint32_t add_target(Target target);
     void list_routes(const Interfaces& interfaces, const std::vector<Route>& routes);
+    void list_connected(const Interfaces& interfaces);
 
     RouteTrie v4_, v6_;
     std::vector<Target> targets_;

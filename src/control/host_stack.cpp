@@ -1,0 +1,124 @@
+#include "weir/control/host_stack.h"
+
+#include <algorithm>
+
+#include "neighbor_cache.h"
+#include "weir/dataplane/classify.h"
+#include "weir/dataplane/dataplane.h"
+
+namespace weir {
+namespace {
+
+constexpr std::ptrdiff_t mac_addresses_size = 12;
+
+}  // namespace
+
+HostStack::HostStack(const SwitchSettings& settings, Dataplane& dataplane, NeighborCache& neighbors,
+                     Install install)
+    : settings_{settings},
+      dataplane_{dataplane},
+      neighbors_{neighbors},
+      install_{std::move(install)} {}
+
+void HostStack::attach(Driver& driver) {
+    driver_ = &driver;
+    basis_ = std::make_shared<const SwitchSettings>(settings_);
+    dataplane_.set_host(true);
+}
+
+void HostStack::detach() {
+    driver_ = nullptr;
+    dataplane_.set_host(false);
+}
+
+void HostStack::adopt(HostTables tables, Nanos now) {
+    if (tables.settings != basis_) tables = {basis_, tables.routing};
+    install_(tables_.emplace(std::move(tables)), now);
+}
+
+const HostTables* HostStack::follow_settings() {
+    if (basis_) basis_ = std::make_shared<const SwitchSettings>(settings_);
+    if (!tables_) return nullptr;
+    return &tables_.emplace(HostTables{basis_, tables_->routing});
+}
+
+HostClassCounts HostStack::counts() const { return dataplane_.host_counts(); }
+
+void HostStack::set_neighbor(const NeighborKey& key, const MacAddress& mac, bool is_permanent) {
+    if (dataplane_.tables().interfaces().find(key.interface) == nullptr) return;
+    neighbors_.follow(key, mac, is_permanent);
+}
+
+void HostStack::fail_neighbor(const NeighborKey& key, Nanos now) { neighbors_.fail(key, now); }
+void HostStack::forget_neighbor(const NeighborKey& key) { neighbors_.forget(key); }
+
+bool HostStack::is_up(PortId port) const {
+    return port >= settings_.ports.size() || dataplane_.tables().is_up(port);  // Or a tunnel.
+}
+
+bool HostStack::has_carrier(InterfaceId id) const {
+    const Interfaces& interfaces = dataplane_.tables().interfaces();
+    const Interface* interface = interfaces.find(id);
+    if (interface == nullptr || !interface->is_vlan()) return interface != nullptr && is_up(id);
+    const std::vector<PortId>& ports = interfaces.domain(interface->vlan())->ports;
+    return std::any_of(ports.begin(), ports.end(), [&](PortId port) { return is_up(port); });
+}
+
+void HostStack::deliver(const HostFrame& frame) {
+    if (!frame.headers.is_tagged()) return driver_->deliver(frame.interface.id, frame.bytes);
+    Frame untagged{frame.bytes.begin(), frame.bytes.end()};
+    const auto tag = untagged.begin() + mac_addresses_size;
+    untagged.erase(tag, tag + vlan_tag_size);
+    driver_->deliver(frame.interface.id, untagged);
+}
+
+void HostStack::send(InterfaceId id, std::span<const std::uint8_t> frame, Nanos now) {
+    const Interface* interface = dataplane_.tables().interfaces().find(id);
+    Headers headers{};
+    if (interface == nullptr ||
+        parse_headers(frame.data(), frame.size(), frame.size(), headers) != Parsed::ok ||
+        std::ssize(frame) - headers.l3 > interface->mtu) {
+        return;
+    }
+    Frame padded;
+    if (frame.size() < min_frame) {
+        padded.assign(frame.begin(), frame.end());
+        padded.resize(min_frame);
+        frame = padded;
+    }
+    if (interface->is_vlan()) return send_in_vlan(interface->vlan(), frame, headers, now);
+    if (is_up(id)) dataplane_.send(id, frame, priority_on(id, frame, headers));
+}
+
+void HostStack::send_in_vlan(VlanId vlan, std::span<const std::uint8_t> frame,
+                             const Headers& headers, Nanos now) {
+    if (headers.is_tagged()) return;
+    const Domain& domain = *dataplane_.tables().interfaces().domain(vlan);
+    const auto send_on = [&](PortId port) {
+        if (!is_up(port)) return;
+        const std::uint8_t priority = priority_on(port, frame, headers);
+        if (!domain.tagged[port]) return dataplane_.send(port, frame, priority);
+        Frame tagged{frame.begin(), frame.end()};
+        const auto tag = tagged.insert(tagged.begin() + mac_addresses_size, vlan_tag_size, 0);
+        store_be16(&tag[0], ether_type::vlan);
+        store_be16(&tag[2], static_cast<std::uint16_t>(priority << 13 | vlan));
+        dataplane_.send(port, tagged, priority);
+    };
+    const PortId known = dataplane_.macs().find(
+        MacTable::key_of(MacAddress::at(frame.data()), vlan), {now, settings_.fib.mac_age});
+    if (known != no_port && domain.members[known]) return send_on(known);
+    std::for_each(domain.ports.begin(), domain.ports.end(), send_on);
+}
+
+// The host cannot be paused, so it stays out of lossless queues.
+std::uint8_t HostStack::priority_on(PortId port, std::span<const std::uint8_t> frame,
+                                    const Headers& headers) const {
+    if (host_class_of(frame.data(), headers) != HostClass::other) return control_priority;
+    if (port >= settings_.ports.size()) return 0;
+    const PortSettings& way = settings_.ports[port];
+    const std::uint8_t priority =
+        priority_of(way.classifier, frame.data(), headers, headers.is_ip());
+    return priority == control_priority || way.buffer[priority].pfc ? 0 : priority;
+}
+
+}  // namespace weir
