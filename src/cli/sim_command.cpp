@@ -17,7 +17,7 @@ struct SimArguments {
     std::string file, out, configs;
     std::vector<std::string> overrides, sweeps, captures;
     std::optional<std::uint64_t> seed, seeds;
-    bool json = false;
+    bool bgp = false, json = false;
 };
 
 sim::Scenario load_scenario(const SimArguments& arguments, const std::vector<std::string>& swept) {
@@ -79,7 +79,8 @@ int simulate_once(const SimArguments& arguments) {
                                   arguments.out};
     if (!arguments.configs.empty()) {
         report::make_folder(arguments.configs);
-        sim::write_configs(arguments.configs, scenario, scenario.seed);
+        const auto write = arguments.bgp ? sim::write_bgp_configs : sim::write_configs;
+        write(arguments.configs, scenario, scenario.seed);
         log(Severity::info,
             fmt::format("wrote {} to {}", report::counted(scenario.switches.size(), "switch file"),
                         arguments.configs));
@@ -144,9 +145,13 @@ Command sim_command() {
           "Capture what reaches a node, or crosses a link, into --out; repeatable", "NODE[,NODE]"},
          {"--emit-configs", &arguments->configs,
           "Write each switch's YAML; without --out, run nothing", "DIR"},
+         {"--bgp", &arguments->bgp, "With --emit-configs: route by FRR, and write its files too"},
          set_option(arguments->overrides),
          json_flag(arguments->json)},
         [arguments] {
+            if (arguments->bgp && arguments->configs.empty())
+                throw InputError{
+                    "--bgp changes what --emit-configs writes; add --emit-configs DIR"};
             const bool is_sweep = arguments->seeds || !arguments->sweeps.empty();
             return is_sweep ? simulate_sweep(*arguments) : simulate_once(*arguments);
         }};

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "weir/balance/balancer.h"
+#include "bgp_plan.h"
 #include "weir/base/error.h"
 #include "weir/config/switch_config.h"
 #include "weir/report/fabric_yaml.h"
@@ -93,10 +93,12 @@ std::string port_yaml(const PortSettings& port, const SwitchSettings& settings,
         throw InputError{fmt::format(
             "--emit-configs: the link to {} is longer than a switch file's 1000km", port.name)};
     }
-    Items keys{fmt::format("name: {}, speed: {}, cable: {}m, address: {}, mac: \"{}\"", port.name,
-                           exact(link.speed), static_cast<double>(link.delay.count()) / 5,
-                           to_string(port.attachment.addresses.front()),
-                           to_string(port.attachment.mac))};
+    const std::vector<Prefix>& addresses = port.attachment.addresses;
+    Items keys{fmt::format("name: {}, speed: {}, cable: {}m", port.name, exact(link.speed),
+                           static_cast<double>(link.delay.count()) / 5),
+               addresses.empty() ? "routed: true" : "address: " + to_string(addresses.front())};
+    if (port.attachment.mac != MacAddress{})
+        keys.push_back(fmt::format("mac: \"{}\"", to_string(port.attachment.mac)));
     if (link.reaction > 0ns) keys.push_back("reaction: " + exact(link.reaction));
     if (link.frame_overhead != Link{}.frame_overhead)
         keys.push_back(fmt::format("frame_overhead: {}", link.frame_overhead));
@@ -152,13 +154,13 @@ std::string fabric_yaml(const SwitchSettings& settings) {
 
 std::string switch_yaml(const SwitchSettings& settings) {
     const std::string common_qos = qos_yaml(settings.ports.front());
-    std::string text = fmt::format(
-        "# To deploy: give each port a `device`, and remove `neighbors` and the MACs to let ARP "
-        "work.\n"
-        "name: {}\nseed: {}\nports:\n",
-        settings.name, settings.seed);
+    std::string text =
+        fmt::format("# To deploy: give each port a `device`, and {}\nname: {}\nseed: {}\nports:\n",
+                    settings.kernel ? "start FRR with its own file.\nkernel: true"
+                                    : "remove `neighbors` and the MACs to let ARP work.",
+                    settings.name, settings.seed);
     for (const PortSettings& port : settings.ports) text += port_yaml(port, settings, common_qos);
-    text += "neighbors:\n";
+    if (!settings.fib.neighbors.empty()) text += "neighbors:\n";
     for (const StaticNeighbor& peer : settings.fib.neighbors) {
         text +=
             fmt::format("  - {{ip: {}, mac: \"{}\"}}\n", to_string(peer.ip), to_string(peer.mac));
@@ -174,14 +176,29 @@ std::string switch_yaml(const SwitchSettings& settings) {
            fabric_yaml(settings);
 }
 
+void write_whole(const std::filesystem::path& path, const std::string& text) {
+    report::OutputFile file{path};
+    file.write(text);
+    file.commit();
+}
+
 }  // namespace
 
 void write_configs(const std::filesystem::path& folder, const Scenario& scenario,
                    std::uint64_t seed) {
     for (const SwitchSettings& settings : switch_settings(scenario, seed)) {
-        report::OutputFile file{folder / (settings.name + ".yaml")};
-        file.write(switch_yaml(settings));
-        file.commit();
+        write_whole(folder / (settings.name + ".yaml"), switch_yaml(settings));
+    }
+}
+
+void write_bgp_configs(const std::filesystem::path& folder, const Scenario& scenario,
+                       std::uint64_t seed) {
+    const BgpPlan plan{scenario};
+    NodeId node = scenario.topology.hosts;
+    for (const SwitchSettings& settings : switch_settings(scenario, seed)) {
+        write_whole(folder / (settings.name + ".yaml"),
+                    switch_yaml(plan.left_to_weir(node, settings)));
+        write_whole(folder / (settings.name + ".frr.conf"), plan.frr_config(node++));
     }
 }
 

@@ -8,6 +8,7 @@ sim_dep = declare_dependency(
   link_with: static_library('weir_sim',
     'addressing.cpp',
     'benchmark.cpp',
+    'bgp_plan.cpp',
     'capture.cpp',
     'dependencies.cpp',
     'diagnosis.cpp',

@@ -21,6 +21,11 @@ public:
 
     /// The switches that have hosts.
     [[nodiscard]] const std::vector<NodeId>& edges() const { return plan_.edges(); }
+    [[nodiscard]] const AddressPlan& plan() const { return plan_; }
+    [[nodiscard]] std::vector<NextHop> next_hops_towards(NodeId node, std::size_t edge,
+                                                         int colour) const {
+        return next_hops(hops_towards(node, edge, colour));
+    }
     /// Every wire by which a switch may now send towards one of the edges, in any colour.
     [[nodiscard]] std::vector<WireId> wires_towards(NodeId node, std::size_t edge) const;
 

@@ -26,5 +26,8 @@ std::string description(const Scenario& scenario);
 /// Writes NAME.yaml for each switch into a folder that exists.
 void write_configs(const std::filesystem::path& folder, const Scenario& scenario,
                    std::uint64_t seed);
+/// As that, with `kernel: true` and the routing left to FRR, whose file is NAME.frr.conf.
+void write_bgp_configs(const std::filesystem::path& folder, const Scenario& scenario,
+                       std::uint64_t seed);
 
 }  // namespace weir::sim
