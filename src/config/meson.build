@@ -5,6 +5,7 @@ config_dep = declare_dependency(
     'buffer_review.cpp',
     'document.cpp',
     'fabric.cpp',
+    'kernel.cpp',
     'live.cpp',
     'lldp.cpp',
     'node.cpp',

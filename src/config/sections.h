@@ -31,6 +31,8 @@ void read_fabric(const Node& root, SwitchSettings& settings);
 std::vector<Remark> read_remarks(const Node& node, const SwitchSettings& settings);
 /// The switch's `lldp` or a port's, on top of `settings`.
 LldpSettings read_lldp_settings(const Node& node, LldpSettings settings);
+/// `kernel`, once the ports and VLANs are known.
+void read_kernel(const Node& root, const std::vector<Node>& ports, SwitchSettings& settings);
 DpdkConfig read_dpdk(const Node& dpdk);
 PortDevice read_device(const Node& port);
 

@@ -90,6 +90,7 @@ SwitchConfig read_switch(const Document& document, const Environment& environmen
     }
     read_tables(root, defaults, settings);
     read_vxlan(root["vxlan"], settings);
+    read_kernel(root, ports, settings);
     read_policy(root, settings);
     warn_of_idle_pins(root["balance"], settings.balance);
     if (environment.judge_buffer && !root.has_errors()) judge_buffer(settings, layers, root["qos"]);

@@ -7,6 +7,7 @@
 #include "crew.h"
 #include "pools.h"
 #include "port.h"
+#include "weir/os/kernel.h"
 
 namespace weir::dpdk {
 namespace {
@@ -121,6 +122,7 @@ LiveSwitch::LiveSwitch(const Eal& eal, config::Document document, Log log)
 
 LiveSwitch::~LiveSwitch() {
     crew_->stop();
+    kernel_.reset();
     core_.reset();
 }
 
@@ -213,6 +215,7 @@ config::SwitchConfig LiveSwitch::read_again(config::Document document) {
     config::SwitchConfig next = read(document);
     refuse_restart_changes(next,
                            config::read_switch(document, {.live = true, .judge_buffer = false}));
+    if (kernel_) kernel_->check(next.settings);
     next_document_ = std::move(document);
     return next;
 }
@@ -223,6 +226,7 @@ void LiveSwitch::refuse_restart_changes(const config::SwitchConfig& next,
     const auto note = [&](bool changed, const std::string& key) {
         if (changed) keys += (keys.empty() ? "" : ", ") + key;
     };
+    note(next.settings.kernel != config_.settings.kernel, "kernel");
     note(next.dpdk.cores != config_.dpdk.cores, "dpdk.cores");
     note(next.dpdk.args != config_.dpdk.args, "dpdk.args");
     note(next.dpdk.idle != config_.dpdk.idle, "dpdk.idle");
@@ -258,7 +262,20 @@ void LiveSwitch::retime() {
     crew_->set_timing(budget, naps_for(config_.dpdk.idle, has_nic(ports_), budget));
 }
 
-void LiveSwitch::start() { crew_->start(); }
+void LiveSwitch::join_kernel() {
+    std::vector<os::Kernel::Beneath> beneath;
+    for (const auto& port : ports_) {
+        const Device& device = port->device();
+        if (!device.interface.empty())
+            beneath.push_back({device.interface, device.is("af_packet")});
+    }
+    kernel_ = std::make_unique<os::Kernel>(*core_, beneath, log_, now());
+}
+
+void LiveSwitch::start() {
+    if (config_.settings.kernel && !kernel_) join_kernel();
+    crew_->start();
+}
 
 void LiveSwitch::stop() {
     if (core_->announce_stop()) std::this_thread::sleep_for(time_to_take_leave);

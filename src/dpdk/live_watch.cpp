@@ -7,6 +7,7 @@
 #include "crew.h"
 #include "port.h"
 #include "weir/dpdk/live_switch.h"
+#include "weir/os/kernel.h"
 
 namespace weir::dpdk {
 namespace {
@@ -17,6 +18,7 @@ constexpr Nanos link_period = 10ms, loss_period = 50ms;
 
 void LiveSwitch::poll(Nanos now) {
     if (crew_->take_needs_control() || now >= core_->next_deadline()) core_->poll(now);
+    if (kernel_) kernel_->poll(now);
     if (now < links_due_) return;
     links_due_ = now + link_period;
     for (std::size_t id = 0; id < ports_.size(); ++id) watch_link(static_cast<PortId>(id), now);
@@ -101,11 +103,13 @@ report::DriverFacts LiveSwitch::facts() const {
         facts.ports.push_back(ports_[id]->facts());
         if (ports_[id]->unsent() != 0) facts.warnings.push_back(unsent_text(id));
     }
+    if (kernel_) facts.kernel = std::make_shared<const report::KernelFacts>(kernel_->facts());
     return facts;
 }
 
 void LiveSwitch::clear_facts() {
     crew_->clear_facts();
+    if (kernel_) kernel_->clear_facts();
     for (const auto& port : ports_) port->clear_losses();
     counting_since_ = now();
     worst_logged_stall_ = {};

@@ -10,17 +10,29 @@ xdp_bytes = custom_target('xdp_program.inc', input: xdp_object, output: 'xdp_pro
   command: [find_program('python3'), '-c',
             'import sys; print(*open(sys.argv[1], "rb").read(), sep=",")', '@INPUT@'])
 
-os_uses = [config_dep, dependency('libbpf', version: '>= 0.8', include_type: 'system')]
+os_uses = [config_dep, control_dep, report_dep,
+           dependency('libbpf', version: '>= 0.8', include_type: 'system'),
+           dependency('libmnl', include_type: 'system'), threads_dep]
 os_dep = declare_dependency(
-  link_with: static_library('weir_os',
-    'doctor.cpp',
-    'host_checks.cpp',
-    'machine.cpp',
-    'netlink_message.cpp',
-    'nic_family.cpp',
-    'port_checks.cpp',
-    'route_mirror.cpp',
-    'xdp.cpp',
-    xdp_bytes,
-    include_directories: headers, dependencies: os_uses, override_options: cold_code),
+  link_with: [
+    static_library('weir_os',
+      'doctor.cpp',
+      'host_checks.cpp',
+      'machine.cpp',
+      'nic_family.cpp',
+      'port_checks.cpp',
+      'xdp.cpp',
+      xdp_bytes,
+      include_directories: headers, dependencies: os_uses, override_options: cold_code),
+    static_library('weir_os_kernel',
+      'kernel.cpp',
+      'neighbor_follower.cpp',
+      'netlink_message.cpp',
+      'netlink_requests.cpp',
+      'netlink_socket.cpp',
+      'route_follower.cpp',
+      'route_mirror.cpp',
+      'tap.cpp',
+      'tap_set.cpp',
+      include_directories: headers, dependencies: os_uses, override_options: ['optimization=2'])],
   include_directories: headers, dependencies: os_uses)

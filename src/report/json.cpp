@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "weir/report/findings.h"
+#include "weir/report/kernel_facts.h"
 #include "weir/report/topics.h"
 
 namespace weir::report {
@@ -314,6 +315,30 @@ Json workers_json(const Report& report) {
     });
 }
 
+Json kernel_json(const Report& report) {
+    if (!report.driver.kernel) return {};
+    const KernelFacts& kernel = *report.driver.kernel;
+    const KernelFacts::Routes& routes = kernel.routes;
+    const Json taps = array_of(kernel.taps, [](const KernelFacts::Tap& tap) {
+        return Object{}("name", tap.name)("interface", tap.interface)("up", tap.is_up)
+            ("carrier", tap.has_carrier)("to_linux", tap.to_linux)("refused", tap.refused)
+            ("from_linux", tap.from_linux).done();
+    });
+    Object traffic;
+    for (std::size_t kind = 0; kind < host_class_names.size(); ++kind) {
+        const auto [passed, policed] = kernel.host_traffic[kind];
+        traffic(host_class_names[kind], Object{}("passed", passed)("policed", policed).done());
+    }
+    return Object{}("in_sync", !routes.is_behind && routes.error.empty())
+        ("error", routes.error.empty() ? Json{} : Json(routes.error))
+        ("routes", routes.table.routes)("routes_foreign", routes.table.foreign)
+        ("routes_over_limit", routes.table.excess)("next_hop_objects", routes.table.next_hop_objects)
+        ("addresses", routes.table.addresses)("neighbors", kernel.neighbors)
+        ("build_ns", routes.table.build_time)("notices", routes.notices)
+        ("overruns", routes.overruns)("full_readings", routes.full_readings)
+        ("taps", taps)("host_traffic", traffic.done()).done();
+}
+
 Json findings_json(const Report& report) {
     return array_of(diagnose(report), [&](const Finding& finding) {
         return Object{}("kind", finding.kind)("severity", severity_name(finding.severity))
@@ -341,6 +366,7 @@ constexpr auto parts = std::to_array<Part>({
     {"bursts", "bursts", bursts_json},
     {"events", "events", events_json},
     {"workers", "workers", workers_json},
+    {"kernel", "kernel", kernel_json},
     {"findings", "findings", findings_json},
     {"warnings", "", [](const Report& report) { return Json(report.driver.warnings); }},
 });
@@ -373,7 +399,8 @@ std::string routes_json(const std::vector<RouteRow>& routes) {
             ("backup", hop.backup)("usable", hop.usable).done();
     };
     return dump(Object{}.add("routes", array_of(routes, [&](const RouteRow& route) {
-        return Object{}("to", to_string(route.to)).add("via", array_of(route.via, hop_json)).done();
+        return Object{}("to", to_string(route.to))("unreachable", route.unreachable)
+            .add("via", array_of(route.via, hop_json)).done();
     })).done());
 }
 

@@ -17,6 +17,7 @@ report_dep = declare_dependency(
     'json.cpp',
     'lldp_diagnoses.cpp',
     'lldp_tables.cpp',
+    'kernel_tables.cpp',
     'metrics.cpp',
     'monitor.cpp',
     'output_file.cpp',

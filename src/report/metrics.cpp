@@ -3,6 +3,7 @@
 #include <map>
 
 #include "weir/report/findings.h"
+#include "weir/report/kernel_facts.h"
 #include "weir/report/report.h"
 #include "weir/report/table.h"
 
@@ -200,6 +201,23 @@ void expose_workers(const DriverFacts& driver, Exposition& out) {
     }
 }
 
+void expose_kernel(const KernelFacts& kernel, Exposition& out) {
+    const KernelFacts::Routes& routes = kernel.routes;
+    out.set_labels("");
+    out.add("kernel_in_sync", "Whether weir has applied all that it has heard from Linux.",
+            routes.is_behind || !routes.error.empty() ? 0 : 1);
+    out.add("kernel_routes", "Routes taken from Linux.", routes.table.routes);
+    out.add("kernel_routes_over_limit", "Routes left out for want of room.", routes.table.excess);
+    out.add("kernel_neighbors", "Neighbours that Linux knows on the TAPs.", kernel.neighbors);
+    out.add("kernel_overruns_total", "Times that netlink lost notices.", routes.overruns);
+    for (std::size_t kind = 0; kind < host_class_names.size(); ++kind) {
+        const auto [passed, policed] = kernel.host_traffic[kind];
+        out.set_labels(label("class", host_class_names[kind]));
+        out.add("host_packets_total", "Packets passed up to Linux.", passed);
+        out.add("host_policed_total", "Packets for Linux that were over their budget.", policed);
+    }
+}
+
 }  // namespace
 
 std::string metrics_text(const Report& report) {
@@ -210,6 +228,7 @@ std::string metrics_text(const Report& report) {
         expose_port(report.snapshot.ports[id], id < facts.size() ? &facts[id] : nullptr, out);
     }
     expose_workers(report.driver, out);
+    if (report.driver.kernel) expose_kernel(*report.driver.kernel, out);
     std::map<std::string, int> kinds;
     for (const Finding& finding : diagnose(report)) ++kinds[finding.kind];
     for (const auto& [kind, count] : kinds) {

@@ -215,6 +215,7 @@ void list_telemetry(const TelemetrySettings& telemetry, Settings& list) {
 std::vector<Setting> list_settings(const SwitchSettings& settings,
                                    const TelemetrySettings& telemetry) {
     Settings list{{"name", settings.name}};
+    list.push_back({"kernel", settings.kernel ? "true" : "false"});
     list_ports(settings, list);
     list.push_back({"qos.buffer", or_else(settings.buffer.size, "auto")});
     list.push_back({"qos.mbufs", or_else(settings.buffer.packets, "auto")});

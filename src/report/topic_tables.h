@@ -16,6 +16,9 @@ std::string watchdog_tables(const View& document);
 std::string balance_tables(const View& document);
 std::string fabric_tables(const View& document);
 std::string lldp_tables(const View& document);
+/// The first line of kernel_tables(), for a switch that has a kernel.
+std::string kernel_line(const View& document);
+std::string kernel_tables(const View& document);
 std::string drops_tables(const View& document);
 std::string workers_tables(const View& document);
 

@@ -29,7 +29,7 @@ std::string snapshot_tables(const View& document) {
     const std::size_t findings = document["findings"].items().size();
     return fmt::format(
         "{}\n{}\n{}\n{}{}", ports_tables(document), queues_tables(document), pfc_tables(document),
-        balance_tables(document),
+        balance_tables(document) + (document["kernel"] ? '\n' + kernel_line(document) : ""),
         findings == 0 ? "" : "\n" + counted(findings, "finding") + ": see `weir why`\n");
 }
 
@@ -43,7 +43,7 @@ std::string routes_tables(const View& document) {
                        hop["interface"].text(), hop["weight"].text(),
                        hop["usable"] ? role : "unusable"});
         }
-        if (!to.empty()) table.add({to, "discard"});
+        if (!to.empty()) table.add({to, route["unreachable"] ? "unreachable" : "discard"});
     }
     return or_none(table, "routes");
 }
@@ -173,6 +173,7 @@ constexpr auto all_topics = std::to_array<TopicTables>({
     {{"lldp", "LLDP neighbours, and whether their PFC agrees"}, lldp_tables},
     {{"routes", "routes and their next hops"}, routes_tables},
     {{"neighbors", "ARP and neighbour discovery entries"}, neighbors_tables},
+    {{"kernel", "TAPs, traffic to the host, and the routes taken from Linux"}, kernel_tables},
     {{"macs", "learnt and static MAC addresses"}, macs_tables},
     {{"drops", "drops by port and reason, with a sample packet"}, drops_tables},
     {{"flows", "the largest flows"}, flows_tables},

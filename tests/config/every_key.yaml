@@ -6,6 +6,7 @@ seed: 7
 reaction: 10us
 mac_age: 60s
 lldp: {interval: 10s, hold: 3, dcbx: true}
+kernel: true
 loss_detection: {interval: 1ms, threshold: 0.05%, action: avoid}
 match:
   storage:

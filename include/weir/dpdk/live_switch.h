@@ -11,6 +11,10 @@
 
 struct rte_mempool;
 
+namespace weir::os {
+class Kernel;
+}
+
 namespace weir::dpdk {
 
 class Clock;
@@ -28,6 +32,7 @@ public:
     LiveSwitch(const Eal& eal, config::Document document, Log log);
     ~LiveSwitch();
 
+    /// With `kernel: true` it first makes the TAPs, and may throw as the constructor does.
     void start();
     void stop();
     /// The slow path, link state and the devices' loss counters. Call it about every millisecond.
@@ -57,6 +62,7 @@ private:
     void start_ports(const config::SwitchConfig& wanted, const Eal& eal);
     void wait_for_links();
     void hire_crew();
+    void join_kernel();
     [[nodiscard]] config::SwitchConfig read(const config::Document& document) const;
     void refuse_restart_changes(const config::SwitchConfig& next,
                                 const config::SwitchConfig& as_written) const;
@@ -77,6 +83,7 @@ private:
     std::vector<std::unique_ptr<Port>> ports_;
     std::unique_ptr<Switch> core_;
     std::unique_ptr<Crew> crew_;
+    std::unique_ptr<os::Kernel> kernel_;  ///< Null without `kernel: true`.
     Nanos links_due_{}, losses_due_{}, counting_since_{}, worst_logged_stall_{};
 };
 

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "weir/control/switch.h"
+#include "weir/report/kernel_facts.h"
+
+namespace weir::os {
+
+/// Makes Linux a switch's HostStack: a TAP stands for each routed interface, and the switch follows
+/// Linux's addresses, neighbours and routes.
+///
+/// Threads: the control thread makes every call.
+class Kernel {
+public:
+    /// A Linux interface on which a port runs.
+    struct Beneath {
+        std::string name;
+        bool is_heard;  ///< Linux's stack gets its frames too, as with af_packet.
+    };
+
+    /// Throws InputError or RunError, saying what is missing.
+    Kernel(Switch& target, const std::vector<Beneath>& beneath, Log log, Nanos now);
+    ~Kernel();
+
+    /// Throws as the constructor does, if Linux could not follow these settings.
+    void check(const SwitchSettings& settings) const;
+    /// Call it about every millisecond. It also notices when the switch's settings change.
+    void poll(Nanos now);
+
+    [[nodiscard]] report::KernelFacts facts() const;
+    void clear_facts();
+
+private:
+    class State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace weir::os

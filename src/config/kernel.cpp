@@ -1,0 +1,41 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "sections.h"
+#include "tree.h"
+
+namespace weir::config {
+namespace {
+
+constexpr std::size_t longest_linux_name = 15;
+
+/// As Linux's dev_valid_name() and its sysctl folders have it. `%` would make it a pattern.
+bool suits_linux(const std::string& name) {
+    const auto is_allowed = [](char c) {
+        return c > ' ' && c < 0x7f && c != '/' && c != ':' && c != '%';
+    };
+    return name.size() <= longest_linux_name && std::all_of(name.begin(), name.end(), is_allowed) &&
+           name != "." && name != ".." && name != "all" && name != "default" && name != "lo";
+}
+
+}  // namespace
+
+void read_kernel(const Node& root, const std::vector<Node>& ports, SwitchSettings& settings) {
+    settings.kernel = root["kernel"].boolean().value_or(false);
+    for (std::size_t id = 0; settings.kernel && id < ports.size(); ++id) {
+        const std::string& name = settings.ports[id].name;
+        if (settings.ports[id].attachment.kind != Attachment::Kind::routed) continue;
+        const bool is_a_vlans = std::any_of(
+            settings.fib.vlans.begin(), settings.fib.vlans.end(),
+            [&](const VlanInterface& vlan) { return name == fmt::format("vlan{}", vlan.id); });
+        if (!suits_linux(name) || is_a_vlans) {
+            ports[id]["name"].error(fmt::format(
+                "with kernel: true a routed port's name is also its TAP's, which {} cannot be; use "
+                "one like swp1, of up to {} letters and digits",
+                quote(name), longest_linux_name));
+        }
+    }
+}
+
+}  // namespace weir::config

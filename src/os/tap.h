@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "weir/base/error.h"
+#include "weir/os/descriptor.h"
+#include "weir/os/netlink_message.h"
+
+namespace weir::os {
+
+/// A TAP interface that Linux treats as a router's. It goes, with its addresses and routes, when
+/// the process does, so no crash leaves one behind.
+class Tap {
+public:
+    /// It starts down, with no carrier. Throws RunError, saying what is missing.
+    Tap(std::string name, const Log& log);
+
+    [[nodiscard]] const std::string& name() const { return name_; }
+    [[nodiscard]] netlink::LinkIndex index() const { return index_; }
+    [[nodiscard]] int descriptor() const { return file_.number(); }
+    [[nodiscard]] bool has_carrier() const { return has_carrier_; }
+    void set_carrier(bool on);
+
+    /// Returns whether Linux took the frame.
+    [[nodiscard]] bool write(std::span<const std::uint8_t> frame) const;
+    /// The next frame that Linux has sent, within `buffer`; empty if there is none.
+    [[nodiscard]] std::span<const std::uint8_t> read(std::span<std::uint8_t> buffer) const;
+
+private:
+    std::string name_;
+    Descriptor file_;
+    netlink::LinkIndex index_ = 0;
+    bool has_carrier_ = true;
+};
+
+/// Makes Linux's stack deaf to the interface beneath an af_packet port, for as long as this lives.
+/// Otherwise it would get each frame twice, once past the policers, and might route it too.
+class DeafInterface {
+public:
+    /// Throws RunError if Linux has an address there.
+    DeafInterface(const std::string& name, const Log& log);
+    DeafInterface(const DeafInterface&) = delete;
+    ~DeafInterface();
+
+private:
+    struct Setting {
+        std::string path, before;
+    };
+    std::vector<Setting> changed_;
+};
+
+}  // namespace weir::os
