@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "bgp_plan.h"
+#include "weir/balance/balancer.h"
 #include "weir/base/error.h"
 #include "weir/config/switch_config.h"
 #include "weir/report/fabric_yaml.h"
