@@ -20,6 +20,7 @@ suites = {
       'dataplane/property_test.cpp',
       'dataplane/workers_test.cpp',
       'control/lldp_test.cpp',
+      'control/host_stack_test.cpp',
       'control/neighbors_test.cpp',
       'control/router_test.cpp'),
     'uses': [support_dep]},
@@ -29,6 +30,7 @@ suites = {
     'uses': [fib_dep, dependency('libdpdk', include_type: 'system')]},
 }
 subdir('host')
+subdir('os')
 subdir('dpdk')
 
 subdir('telemetry')
