@@ -10,6 +10,8 @@ constexpr Nanos reachable_time = 30s, retry_time = 1s;
 constexpr int max_tries = 3;
 /// Addresses that nobody answers for may fill only part of the table.
 constexpr std::size_t max_when_asking = max_neighbors * 3 / 4;
+/// An interface may have this many however full the table is: a flood must not shut out the others.
+constexpr std::size_t assured_neighbors = 64;
 
 using NeighborPhase = NeighborCache::Entry::State;
 
@@ -38,17 +40,27 @@ void NeighborCache::schedule(Entry& entry, Nanos due) {
     deadline_ = std::min(deadline_, due);
 }
 
+bool NeighborCache::has_room_for(const NeighborKey& key, std::size_t limit) {
+    if (entries_.size() < limit) return true;
+    auto item = entries_.lower_bound({key.interface, {}});
+    for (std::size_t count = 0; count < assured_neighbors; ++count, ++item) {
+        if (item == entries_.end() || item->first.interface != key.interface) return true;
+    }
+    refused_ = key;
+    return false;
+}
+
 void NeighborCache::resolve(const NeighborKey& key, Nanos now) {
-    if (entries_.contains(key) || entries_.size() >= max_when_asking) return;
+    if (entries_.contains(key) || !has_room_for(key, max_when_asking)) return;
     schedule(entries_[key], now);
 }
 
 void NeighborCache::learn(const Interface& interface, const NeighborMessage::Binding& binding,
                           PortId port, bool lasting, Nanos now) {
     const NeighborKey key{interface.id, binding.ip};
-    const bool may_create = binding.may_create && entries_.size() < max_neighbors &&
-                            interface.is_on_link(binding.ip) && !interface.owns(binding.ip);
-    if (!may_create && !entries_.contains(key)) return;
+    const bool may_create =
+        binding.may_create && interface.is_on_link(binding.ip) && !interface.owns(binding.ip);
+    if (!entries_.contains(key) && !(may_create && has_room_for(key, max_neighbors))) return;
     Entry& entry = entries_[key];
     if (interface.is_vlan() && entry.mac == binding.mac &&
         std::exchange(entry.port, port) != port) {

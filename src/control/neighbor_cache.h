@@ -53,13 +53,18 @@ public:
     [[nodiscard]] const std::map<NeighborKey, Entry>& entries() const { return entries_; }
     /// Whether the forwarding tables are out of date, since the last call.
     bool take_changed() { return std::exchange(changed_, false); }
+    /// A neighbour that has found no room, since the last call.
+    std::optional<NeighborKey> take_refused() { return std::exchange(refused_, std::nullopt); }
 
 private:
+    /// Notes a refusal.
+    bool has_room_for(const NeighborKey& key, std::size_t limit);
     void schedule(Entry& entry, Nanos due);
 
     std::map<NeighborKey, Entry> entries_;
     Nanos deadline_ = never;  ///< No later than any entry's.
     bool changed_ = false;
+    std::optional<NeighborKey> refused_;
 };
 
 const char* to_string(const NeighborCache::Entry& entry);

@@ -21,6 +21,7 @@ void Switch::State::poll(Nanos now) {
         handle_notice(notice, bytes, now);
     });
     lldp.poll(now);
+    record_full_neighbors(now);
     const NeighborCache::Actions actions = neighbors.poll(
         now, [this](const NeighborKey& neighbor) { return has_alternative(neighbor); });
     for (const auto& [neighbor, known] : actions.ask) ask(neighbor, known);
@@ -135,6 +136,25 @@ void Switch::State::record_storm(const Notice& notice) {
             fmt::format("pause storm on {} priority {}: its peer has held the queue for {}; {}",
                         port.name, notice.priority, to_string(watchdog.detect),
                         measures.at(static_cast<std::size_t>(watchdog.action)))});
+}
+
+void Switch::State::record_full_neighbors(Nanos now) {
+    const std::optional<NeighborKey> refused = neighbors.take_refused();
+    if (!refused || !full_neighbors_budget.take(now)) return;
+    record({now, "neighbor_table_full", Severity::warning, no_port, -1,
+            fmt::format("the neighbour table holds {} of its {} entries, and has no room for {} on "
+                        "{}; `weir show neighbors` lists them",
+                        neighbors.entries().size(), max_neighbors, to_string(refused->ip),
+                        interfaces->find(refused->interface)->name)});
+}
+
+void Switch::State::record_full_macs() {
+    const std::optional<Nanos> when = dataplane.macs().take_refusal();
+    if (!when || !full_macs_budget.take(*when)) return;
+    record({*when, "mac_table_full", Severity::warning, no_port, -1,
+            fmt::format("the MAC table of {} entries has no room for some new addresses, so frames "
+                        "to them are flooded; `weir show macs` lists the rest",
+                        mac_table_size)});
 }
 
 void Switch::State::record_invented(const Notice& notice) {

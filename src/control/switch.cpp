@@ -168,6 +168,7 @@ void Switch::send(PortId port, std::span<const std::uint8_t> frame, std::uint8_t
 bool Switch::announce_stop() { return state_->lldp.shut_down(); }
 
 std::vector<Event> Switch::take_events() {
+    state_->record_full_macs();
     const auto count = static_cast<std::ptrdiff_t>(std::exchange(state_->unlogged, 0));
     return {state_->events.end() - count, state_->events.end()};
 }

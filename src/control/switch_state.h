@@ -34,6 +34,8 @@ struct Switch::State {
     void ask(const NeighborKey& neighbor, std::optional<MacAddress> known);
     void record_storm(const Notice& notice);
     void record_invented(const Notice& notice);
+    void record_full_neighbors(Nanos now);
+    void record_full_macs();
     [[nodiscard]] const Interface* interface_of(PortId port, const Headers& headers) const;
     /// Whether it stands for the far end of a tunnel.
     [[nodiscard]] bool is_peer(PortId port) const { return port >= settings.ports.size(); }
@@ -57,6 +59,7 @@ struct Switch::State {
     std::set<IpAddress> invented;
     TokenBucket refusal_budget{10ms, 50};
     TokenBucket failure_log_budget{10s, 8};
+    TokenBucket full_neighbors_budget{1min, 1}, full_macs_budget{1min, 1};
     std::deque<Event> events;
     std::size_t unlogged = 0;  ///< The latest so many events.
 };

@@ -21,6 +21,12 @@ void MacTable::insert(std::uint64_t key, std::uint64_t value, std::int64_t oldes
         if (entry->value.compare_exchange_strong(old, value)) entry->key.store(key);
         return;
     }
+    if (seen_ms(value) != forever && refused_ms_ == 0) refused_ms_ = seen_ms(value);
+}
+
+std::optional<Nanos> MacTable::take_refusal() noexcept {
+    if (refused_ms_ == 0) return std::nullopt;
+    return (refused_ms_.exchange(0) - 1) * 1ms;
 }
 
 void MacTable::set_static(const std::vector<StaticMac>& before,

@@ -228,6 +228,26 @@ TEST_CASE("A sweep of absent hosts is bounded and does not keep a real one from 
     CHECK(rig.sent(1).size() == 1);
 }
 
+TEST_CASE("An ARP flood that fills the table is reported and shuts no other interface out") {
+    SwitchSettings settings = unresolved_switch();
+    settings.ports[0].attachment.addresses.push_back(prefix("10.128.0.1/9"));
+    for (std::uint32_t host = 2; settings.fib.neighbors.size() < max_neighbors - 10; ++host)
+        settings.fib.neighbors.push_back({IpAddress::v4(0x0a800000 + host), peer_mac(0)});
+    Rig rig{settings};
+    Frame request = arp_from_peer("0001", ip("10.128.0.1"));
+    for (std::uint32_t host = 0; host < 11; ++host) {
+        CHECK(rig.events("neighbor_table_full").empty());
+        store_be32(&request[28], 0x0a900000 + host);
+        rig.exchange(0, request);
+    }
+    CHECK(rig.core().neighbors().size() == max_neighbors);
+    CHECK(rig.events("neighbor_table_full").size() == 1);
+
+    CHECK(next_hop_mac(rig, false) == "unresolved");
+    rig.exchange(1, answer_from_peer(false));
+    CHECK(rig.sent(1).size() == 1);
+}
+
 TEST_CASE("Offline a neighbour is invented and reported once") {
     SwitchSettings settings = unresolved_switch();
     settings.fib.offline = true;

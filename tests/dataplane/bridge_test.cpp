@@ -99,6 +99,9 @@ TEST_CASE("More hosts than the MAC table holds cost flooding and no frame") {
     CHECK(rig.drain() == "");
     CHECK(rig.totals().forwarded == hosts);
     CHECK(rig.core().macs(rig.now()).size() <= mac_table_size);
+    const std::vector<Event> events = rig.core().take_events();
+    REQUIRE(events.size() == 1);
+    CHECK_THAT(events[0].text, Catch::Contains("MAC table of 65536 entries"));
 }
 
 TEST_CASE("Transparent ports pass tags and frames of the largest size untouched") {

@@ -67,6 +67,8 @@ public:
     void set_static(const std::vector<StaticMac>& before, const std::vector<StaticMac>& after);
     void forget_port(PortId port) noexcept;
     [[nodiscard]] std::vector<Row> rows(Clock clock) const;
+    /// The millisecond in which an address first found no room, if one has since the last call.
+    std::optional<Nanos> take_refusal() noexcept;
 
 private:
     /// The two words change one after the other, so the value repeats some bits of its key.
@@ -105,6 +107,7 @@ private:
 
     LazyArray<Entry> entries_{mac_table_size + probes};
     std::atomic<bool> used_{false};  ///< Spares a pure router from sweeping untouched pages.
+    std::atomic<std::int64_t> refused_ms_{0};
 };
 
 }  // namespace weir
