@@ -18,7 +18,8 @@ namespace weir::sim {
 namespace {
 
 constexpr std::size_t largest_file = std::size_t{256} << 20, longest_shown = 40;
-constexpr std::string_view separators = " \t,;\"\x1a", utf8_mark = "\xef\xbb\xbf";
+constexpr std::string_view separators = " \t,;\"\x1a";
+constexpr std::string_view utf8_mark = "\xef\xbb\xbf";
 
 /// The fields are ASCII, so the low byte of each unit will do.
 std::string from_utf16(std::string_view text, bool is_big_endian) {
@@ -51,6 +52,14 @@ std::string load_text(const std::string& name) {
     return text.starts_with(utf8_mark) ? text.substr(utf8_mark.size()) : text;
 }
 
+/// A spreadsheet's #N/A or #DIV/0! is a cell, not a comment.
+std::string_view without_comment(std::string_view line) {
+    const std::size_t mark = line.find('#');
+    const bool is_cell =
+        mark != line.npos && mark > 0 && (line[mark - 1] == ',' || line[mark - 1] == ';');
+    return is_cell ? line : line.substr(0, mark);
+}
+
 /// Reads a quantity in the spellings that YAML files may use.
 auto parse_quantity(std::string_view field, auto read)
     -> decltype(read(std::declval<config::Node>())) {
@@ -71,10 +80,10 @@ bool LineReader::next() {
     while (fields_.empty() && position_ < text_.size()) {
         const std::size_t end = std::min(text_.find_first_of("\r\n", position_), text_.size());
         std::string_view line = std::string_view{text_}.substr(position_, end - position_);
-        line = line.substr(0, line.find('#'));
+        line = without_comment(line);
         line_start_ = position_;
         position_ = end + (text_.compare(end, 2, "\r\n") == 0 ? 2 : 1);
-        ++line_;
+        if (++line_ == 1 && line.starts_with("sep=")) continue;  // Excel's hint.
         for (std::size_t at = 0; (at = line.find_first_not_of(separators, at)) != line.npos;) {
             at += fields_.emplace_back(line.substr(at, line.find_first_of(separators, at) - at))
                       .size();
@@ -83,8 +92,28 @@ bool LineReader::next() {
     return !fields_.empty();
 }
 
+void LineReader::check_gaps() const {
+    const auto gap_after = [&](std::size_t field) {
+        return std::string_view{fields_[field].end(), fields_[field + 1].begin()};
+    };
+    bool only_commas = true;
+    for (std::size_t field = 0; field + 1 < fields(); ++field) {
+        only_commas = only_commas && gap_after(field).find(',') != std::string_view::npos;
+    }
+    auto quotes = std::count(&text_[line_start_], fields_.front().data(), '"');
+    for (std::size_t field = 0; field + 1 < fields(); ++field) {
+        const std::string_view gap = gap_after(field);
+        if (gap.find_first_of(",;") != gap.find_last_of(",;"))
+            fail(field, "the cell after this one is empty; fill it in");
+        if (gap == "," && (!only_commas || quotes % 2 == 1))
+            fail(field, "this number has a comma in it; write it like 1500000 or 0.25");
+        quotes += std::count(gap.begin(), gap.end(), '"');
+    }
+}
+
 void LineReader::expect(std::size_t least, std::size_t most, std::string_view what) {
     if (!next()) fail(0, fmt::format("the file ends early; expected {}", what));
+    check_gaps();
     if (fields() >= least && fields() <= most) return;
     fail(0, fmt::format("this line has {}; expected {}", report::counted(fields(), "field"), what));
 }

@@ -20,6 +20,8 @@ public:
     bool next();
     /// As next(), for a line that must be there with one of these numbers of fields.
     void expect(std::size_t least, std::size_t most, std::string_view what);
+    /// Refuses an empty cell or a comma inside a number, which would shift the later fields.
+    void check_gaps() const;
     [[nodiscard]] std::size_t fields() const { return fields_.size(); }
     [[nodiscard]] bool starts_with_digit() const;
 

@@ -131,6 +131,7 @@ std::vector<host::PoissonTraffic::Point> read_size_file(const std::filesystem::p
     LineReader lines{path};
     std::vector<host::PoissonTraffic::Point> points;
     while (lines.next()) {
+        lines.check_gaps();
         if (lines.fields() != 2) lines.fail(0, "expected two fields: BYTES CUMULATIVE_SHARE");
         const host::PoissonTraffic::Point least =
             points.empty() ? decltype(least){} : points.back();

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -125,6 +126,8 @@ def run_files(sim, topology=TOPOLOGY, flows=FLOWS, encoding="utf-8", status=0):
     (lambda text: text.replace("\n", "\r\n"), "utf-8-sig"),
     (lambda text: text.replace(" ", "\t").rstrip(), "utf-16"),
     (lambda text: "# notes\n\n" + text.replace(" ", ", ") + "\nsrc dst and so on\n", "utf-8"),
+    (lambda text: "sep=;\n" + text.replace(" ", ";").replace("\n", ";;\n"), "utf-8"),
+    (lambda text: re.sub(r"(\S+) ?", r'"\1",', text), "utf-8"),
     (lambda text: text.replace("1000ns", "0.001ms").replace("Gbps", "g"), "utf-8"),
     (lambda text: text.replace(" 3 3 ", " 3 3 100 ").replace("0.00001", "1e-5"), "utf-8"),
 ])
@@ -143,6 +146,10 @@ def test_ns3_files_read_the_same_in_other_spellings(sim, respell, encoding):
     ("flows", "2 3 3", "3 3 3", "flows.txt:3:3: this flow ends where it starts"),
     ("flows", "50000", "-5", 'flows.txt:3:7: "-5"'),
     ("flows", "0.00001", "nan", 'flows.txt:3:13: "nan"'),
+    ("flows", "0.00001", "2,5", "flows.txt:3:13: this number has a comma"),
+    ("flows", "2 3 3 50000 ", '2,3,3,"50,500",', "flows.txt:3:8: this number has a comma"),
+    ("flows", "2 3 3 50000", "2;3;3;;50000", "flows.txt:3:5: the cell after this one is empty"),
+    ("topology", "3 1 25Gbps", "3,1,25Gbps,1us,#N/A\n", 'topology.txt:5:16: "#N/A"'),
     ("flows", FLOWS, "", "flows.txt:1:1: the file ends early"),
 ])
 def test_a_bad_ns3_file_is_refused_with_its_place(sim, name, old, new, message):
