@@ -59,6 +59,8 @@ struct Service::State {
     std::list<HttpServer> servers;
 };
 
+void check_socket_is_free(const std::string& path) { const UnixListener trial{path}; }
+
 Service::Service(Switch& target, const ApiSettings& api, const TelemetrySettings& telemetry,
                  Driver driver)
     : state_{std::make_unique<State>(target, api, telemetry, std::move(driver))} {

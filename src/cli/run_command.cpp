@@ -68,6 +68,9 @@ int run_switch(const RunOptions& options) {
     config::Document document = config::Document::load(options.file, options.overrides);
     const sigset_t signals = block_control_signals();
     log_with_time();
+    if (const auto socket = document.root()["api"]["socket"].text()) {
+        api::check_socket_is_free(*socket);
+    }
     const dpdk::Eal eal{document, log};
     dpdk::LiveSwitch live{eal, std::move(document), log};
     serve_until_stopped(live, options, signals);

@@ -48,6 +48,15 @@ std::int64_t Device::packets_replayed() const {
     return count;
 }
 
+std::optional<std::string> Device::served_socket() const {
+    if (is("memif") && argument("role") == "server" && argument("socket-abstract") == "no") {
+        return argument("socket").value_or("/run/memif.sock");
+    }
+    if (is("vhost") && argument("client") != "1") return argument("iface");
+    if (is("virtio_user") && argument("server") == "1") return argument("path");
+    return std::nullopt;
+}
+
 std::string Device::devargs() const { return arguments.empty() ? name : name + "," + arguments; }
 
 Device parse_device(const std::string& text, PortId port) {

@@ -27,6 +27,8 @@ struct Device {
     [[nodiscard]] bool never_overflows() const;
     /// How many packets it keeps in mbufs, to send them over and over.
     [[nodiscard]] std::int64_t packets_replayed() const;
+    /// The file of the Unix socket on which it waits for its peer.
+    [[nodiscard]] std::optional<std::string> served_socket() const;
     [[nodiscard]] std::string devargs() const;
 };
 

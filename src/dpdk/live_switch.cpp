@@ -7,6 +7,7 @@
 #include "crew.h"
 #include "pools.h"
 #include "port.h"
+#include "weir/os/claims.h"
 #include "weir/os/kernel.h"
 
 namespace weir::dpdk {
@@ -128,6 +129,10 @@ LiveSwitch::~LiveSwitch() {
 
 void LiveSwitch::open_ports(const config::SwitchConfig& wanted) {
     const std::vector<Device> devices = devices_of(wanted, document_);
+    // Before any is opened, since several memif ports may share one socket.
+    for (const Device& device : devices) {
+        if (const auto path = device.served_socket()) os::free_socket_path(*path);
+    }
     const auto kernel_ports =
         static_cast<int>(std::count_if(devices.begin(), devices.end(), [](const Device& device) {
             return device.is("af_packet");

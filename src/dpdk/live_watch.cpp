@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "crew.h"
+#include "pools.h"
 #include "port.h"
 #include "weir/dpdk/live_switch.h"
 #include "weir/os/kernel.h"
@@ -97,6 +98,7 @@ report::DriverFacts LiveSwitch::facts() const {
     report::DriverFacts facts{
         .kind = "run",
         .workers = crew_->facts(),
+        .counters = {{"mbufs_in_use", pools_->in_use()}},
         .start = counting_since_,
         .unix_epoch = std::chrono::system_clock::now().time_since_epoch() - now()};
     for (std::size_t id = 0; id < ports_.size(); ++id) {

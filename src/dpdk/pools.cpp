@@ -121,6 +121,12 @@ MbufPool& Pools::get(MbufPool::Shape shape) {
     return *pools_.emplace_back(std::make_unique<MbufPool>(shape, count_, in_dpdk_heap_));
 }
 
+std::int64_t Pools::in_use() const {
+    std::int64_t count = 0;
+    for (const auto& pool : pools_) count += rte_mempool_in_use_count(&pool->mempool());
+    return count;
+}
+
 int numa_node_of(int cpu) {
     std::error_code error;
     const std::string folder = fmt::format("/sys/devices/system/cpu/cpu{}", cpu);

@@ -58,6 +58,8 @@ public:
     Pools(std::int64_t packets, int workers, bool in_dpdk_heap);
     MbufPool& get(MbufPool::Shape shape);
     [[nodiscard]] MbufPool& first() const { return *pools_.front(); }
+    /// In rings, queues and hands. Exact only while no packet moves.
+    [[nodiscard]] std::int64_t in_use() const;
 
 private:
     std::int64_t count_;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "steering.h"
+#include "weir/os/claims.h"
 
 namespace weir::dpdk {
 namespace {
@@ -53,7 +54,10 @@ Port::Port(Device device, const PortSettings& settings, config::PortDevice optio
         }
         mtu_ = std::min(mtu_, interface_.emplace(device_.interface).mtu());
         if (device_.is("af_xdp")) mtu_ = std::min(mtu_, xdp_mtu);
-        if (device_.is("af_packet")) size_packet_ring(kernel_ports);
+        if (device_.is("af_packet")) {
+            claim_ = os::claim_interface(device_.interface);
+            size_packet_ring(kernel_ports);
+        }
         if (device_.is("af_xdp") && !device_.argument("xdp_prog")) {
             xdp_.emplace(device_.interface, options_.management);
             device_.arguments += ",xdp_prog=" + xdp_->program_path();

@@ -123,6 +123,7 @@ private:
     Device device_;
     config::PortDevice options_;
     Log log_;
+    os::Descriptor claim_;  ///< Of an af_packet port's interface.
     std::optional<LinuxInterface> interface_;
     std::optional<PacketRing> packet_ring_;
     std::optional<os::XdpSteering> xdp_;

@@ -16,6 +16,7 @@ os_uses = [config_dep, control_dep, report_dep,
 os_dep = declare_dependency(
   link_with: [
     static_library('weir_os',
+      'claims.cpp',
       'doctor.cpp',
       'host_checks.cpp',
       'machine.cpp',

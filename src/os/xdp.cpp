@@ -7,7 +7,6 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <sys/mman.h>
-#include <sys/un.h>
 
 #include <algorithm>
 #include <bit>
@@ -107,13 +106,7 @@ XdpSteering::XdpSteering(std::string interface, std::vector<config::ManagementTr
 }
 
 void XdpSteering::claim_interface() {
-    // An abstract socket's name belongs to one network namespace, and is freed however weir ends.
-    sockaddr_un name{.sun_family = AF_UNIX};
-    fmt::format_to(&name.sun_path[1], "weir-xdp-{}", index_);
-    claim_ = Descriptor{socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-    if (bind(claim_.number(), reinterpret_cast<const sockaddr*>(&name), sizeof name) != 0)
-        fail("another weir port is using it", errno);
-
+    claim_ = os::claim_interface(interface_);
     const std::optional<AttachedProgram> attached = program_on(index_);
     if (!attached) return;
     if (attached->name != "weir_steer")

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "weir/base/error.h"
 #include "weir/control/switch.h"
@@ -28,6 +29,10 @@ struct Driver {
     std::function<void()> applied;  ///< Optional: the switch's settings have just changed.
     std::function<void()> cleared;  ///< Optional: `weir clear` should reset stalls and the like.
 };
+
+/// Throws RunError if a Service could not have this socket. Ask before opening any port, which
+/// might disturb the switch that holds it.
+void check_socket_is_free(const std::string& path);
 
 /// The management side of a running switch: HTTP API, metrics, dashboard, capture and IPFIX.
 ///
