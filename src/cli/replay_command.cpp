@@ -22,13 +22,13 @@ struct ReplayArguments {
 template <typename Getter>
 auto read_replay_option(const std::string& name, const std::string& text, const char* example,
                         Getter get) {
-    const auto document = config::Document::parse("", name, {"value=" + text});
-    const auto value = get(document.root()["value"]);
-    if (!value) {
-        throw InputError{fmt::format("{}: \"{}\" is not valid; write it like {}", name,
-                                     report::printable(text), example)};
+    try {
+        const auto document = config::Document::parse("", name, {"value=" + text});
+        if (const auto value = get(document.root()["value"])) return *value;
+    } catch (const InputError&) {  // Its words would be of YAML and --set.
     }
-    return *value;
+    throw InputError{fmt::format("{}: \"{}\" is not valid; write it like {}", name,
+                                 report::printable(text), example)};
 }
 
 replay::Options replay_options(const ReplayArguments& arguments) {

@@ -9,6 +9,7 @@
 #include "operations.h"
 #include "qos.h"
 #include "sections.h"
+#include "weir/base/error.h"
 
 namespace weir::config {
 namespace {
@@ -56,6 +57,11 @@ void warn_of_idle_pins(const Node& balance, const BalanceSettings& settings) {
 SwitchConfig read_switch(const Document& document, const Environment& environment) {
     document.clear_reports();
     const Node root = document.root();
+    if (!root.has("ports") && root.has("fabric")) {
+        throw InputError{
+            document.name() +
+            ":1:1: this is a scenario, for `weir sim`; give a switch file, with ports"};
+    }
     SwitchConfig config{.dpdk = read_dpdk(root["dpdk"]),
                         .api = read_api(root["api"]),
                         .telemetry = read_telemetry(root["telemetry"])};

@@ -37,6 +37,9 @@ std::optional<PortId> find_port(const SwitchSettings& settings, std::string_view
 /// Both a port's name and a file's may hold "=". `settings` is null if there is no switch yet.
 Input open_input(const std::string& argument, const SwitchSettings* settings) {
     std::size_t equals = argument.find('=');
+    if (equals + 1 == argument.size()) {
+        throw InputError{argument + ": the file's name is missing; write PORT=FILE"};
+    }
     for (std::size_t at = equals; settings != nullptr && at != std::string::npos;
          at = argument.find('=', at + 1)) {
         if (const auto port = find_port(*settings, argument.substr(0, at))) {

@@ -1,6 +1,9 @@
 #include "weir/report/output_file.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <utility>
@@ -24,28 +27,43 @@ static_assert(sizeof(PcapFileHeader) == 24 && sizeof(PcapRecordHeader) == 16);
 
 std::string errno_text() { return std::generic_category().message(errno); }
 
+/// A full disk is no fault of the arguments.
+[[noreturn]] void refuse_path(const std::string& text, int error) {
+    const std::string whole = text + ": " + std::generic_category().message(error);
+    if (error == ENOSPC || error == EDQUOT || error == EMFILE) throw RunError{whole};
+    throw InputError{whole};
+}
+
+/// Locked, or two runs would mix their bytes in one file that looked whole.
+std::FILE* open_alone(const std::string& partial, const std::string& path) {
+    const int descriptor =
+        open(partial.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
+    if (descriptor < 0) refuse_path(path + ": cannot write it", errno);
+    const bool is_taken = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    std::FILE* file = is_taken || ftruncate(descriptor, 0) != 0 ? nullptr : fdopen(descriptor, "w");
+    if (file != nullptr) return file;
+    const int error = errno;
+    ::close(descriptor);
+    if (is_taken) throw RunError{path + ": another run is writing it; choose another folder"};
+    refuse_path(path + ": cannot write it", error);
+}
+
 }  // namespace
 
 void make_folder(const std::filesystem::path& folder) {
     std::error_code error;
     std::filesystem::create_directories(folder, error);
-    if (!error) return;
-    throw InputError{
-        fmt::format("{}: cannot make this folder: {}", folder.string(), error.message())};
+    if (error) refuse_path(folder.string() + ": cannot make this folder", error.value());
 }
 
 OutputFile::OutputFile(std::string path)
-    : path_{std::move(path)},
-      partial_{path_ + ".partial"},
-      file_{std::fopen(partial_.c_str(), "wbe")} {
-    if (file_ == nullptr)
-        throw InputError{fmt::format("{}: cannot write it: {}", path_, errno_text())};
+    : path_{std::move(path)}, partial_{path_ + ".partial"}, file_{open_alone(partial_, path_)} {
     std::setvbuf(file_, buffer_.data(), _IOFBF, buffer_.size());
 }
 
 OutputFile::~OutputFile() {
+    if (!partial_.empty()) std::remove(partial_.c_str());
     if (file_ != nullptr) std::fclose(file_);
-    std::remove(partial_.c_str());
 }
 
 void OutputFile::fail() const {
@@ -58,11 +76,13 @@ void OutputFile::write(const void* data, std::size_t size) {
 
 void OutputFile::close() {
     if (file_ != nullptr && std::fclose(std::exchange(file_, nullptr)) != 0) fail();
+    buffer_ = std::vector<char>{};
 }
 
 void OutputFile::commit() {
     close();
     if (std::rename(partial_.c_str(), path_.c_str()) != 0) fail();
+    partial_.clear();
 }
 
 PcapFile::PcapFile(std::string path) : OutputFile{std::move(path)} {

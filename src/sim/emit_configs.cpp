@@ -1,6 +1,8 @@
 // Writes a simulated switch's settings as the switch file that gives the same ones.
 #include <fmt/core.h>
 
+#include <deque>
+
 #include <algorithm>
 
 #include "bgp_plan.h"
@@ -177,30 +179,43 @@ std::string switch_yaml(const SwitchSettings& settings) {
            fabric_yaml(settings);
 }
 
-void write_whole(const std::filesystem::path& path, const std::string& text) {
-    report::OutputFile file{path};
-    file.write(text);
-    file.commit();
-}
+/// Part of a fabric's files would look like a smaller fabric, so all appear or none.
+class FileSet {
+public:
+    void add(const std::filesystem::path& path, const std::string& text) {
+        files_.emplace_back(path).write(text);
+        files_.back().close();
+    }
+    void commit() {
+        for (report::OutputFile& file : files_) file.commit();
+    }
+
+private:
+    std::deque<report::OutputFile> files_;
+};
 
 }  // namespace
 
 void write_configs(const std::filesystem::path& folder, const Scenario& scenario,
                    std::uint64_t seed) {
+    FileSet files;
     for (const SwitchSettings& settings : switch_settings(scenario, seed)) {
-        write_whole(folder / (settings.name + ".yaml"), switch_yaml(settings));
+        files.add(folder / (settings.name + ".yaml"), switch_yaml(settings));
     }
+    files.commit();
 }
 
 void write_bgp_configs(const std::filesystem::path& folder, const Scenario& scenario,
                        std::uint64_t seed) {
     const BgpPlan plan{scenario};
     NodeId node = scenario.topology.hosts;
+    FileSet files;
     for (const SwitchSettings& settings : switch_settings(scenario, seed)) {
-        write_whole(folder / (settings.name + ".yaml"),
-                    switch_yaml(plan.left_to_weir(node, settings)));
-        write_whole(folder / (settings.name + ".frr.conf"), plan.frr_config(node++));
+        files.add(folder / (settings.name + ".yaml"),
+                  switch_yaml(plan.left_to_weir(node, settings)));
+        files.add(folder / (settings.name + ".frr.conf"), plan.frr_config(node++));
     }
+    files.commit();
 }
 
 }  // namespace weir::sim

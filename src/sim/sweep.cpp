@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "weir/base/error.h"
@@ -42,8 +43,14 @@ std::size_t usable_cores() {
 
 std::vector<std::vector<std::string>> combinations(const std::vector<std::string>& sweeps) {
     std::vector<std::vector<std::string>> all(1);
+    std::set<std::string> keys;
     for (const std::string& sweep : sweeps) {
         const std::vector<std::string> settings = settings_of(sweep);
+        const std::string key = sweep.substr(0, sweep.find('='));
+        if (!keys.insert(key).second) {
+            throw InputError{fmt::format("--sweep: {} is swept twice; list all its values in one",
+                                         report::printable(key))};
+        }
         if (all.size() * settings.size() > max_sweep_runs) {
             throw InputError{
                 fmt::format("--sweep: more than {} variants; split the sweep", max_sweep_runs)};

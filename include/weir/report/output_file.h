@@ -10,14 +10,14 @@
 
 namespace weir::report {
 
-/// Makes a folder and its parents. Throws InputError.
+/// Makes a folder and its parents. Throws as OutputFile does.
 void make_folder(const std::filesystem::path& folder);
 
 /// A result on disk. It is written as NAME.partial, which commit() renames and the destructor
 /// removes, so a failed run leaves nothing that looks whole.
 class OutputFile {
 public:
-    /// Throws InputError. The other calls throw RunError.
+    /// Throws InputError for a bad path. Any other failure, here or later, is a RunError.
     explicit OutputFile(std::string path);
     OutputFile(const OutputFile&) = delete;
     OutputFile& operator=(const OutputFile&) = delete;
