@@ -167,8 +167,8 @@ private:
 
     static void turn_away(const Descriptor& client) {
         constexpr std::string_view busy =
-            "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 16\r\n\r\n"
-            "too many clients";
+            "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 37\r\n\r\n"
+            "too many clients: over 64 connections";
         send(client.get(), busy.data(), busy.size(), MSG_NOSIGNAL);
     }
 

@@ -115,6 +115,15 @@ std::optional<std::int64_t> rounded_within(double amount, std::int64_t min, std:
     return whole >= min && whole <= max ? std::optional{whole} : std::nullopt;
 }
 
+/// Rounded to four digits, a bound such as 64GiB would itself be out of range.
+std::string bound_text(Bytes bound) {
+    for (const auto& [shift, unit] : {std::pair{40, "TiB"}, {30, "GiB"}, {20, "MiB"}}) {
+        if (bound.count > 0 && bound.count % (std::int64_t{1} << shift) == 0)
+            return fmt::format("{}{}", bound.count >> shift, unit);
+    }
+    return to_string(bound);
+}
+
 std::string out_of_range(const std::string& min, const std::string& max) {
     return fmt::format("which is out of range; use {} to {}", min, max);
 }
@@ -157,7 +166,7 @@ std::optional<Bytes> Node::size(Bytes min, Bytes max) const {
     const auto value = parse_size(*given);
     if (!value) reject("which is not a size in bytes; write it like 9216, 150KB, 4MB or 64MiB");
     else if (const auto whole = rounded_within(*value, min.count, max.count)) return Bytes{*whole};
-    else reject(out_of_range(to_string(min), to_string(max)));
+    else reject(out_of_range(bound_text(min), bound_text(max)));
     return std::nullopt;
 }
 

@@ -1,9 +1,8 @@
 // Writes a simulated switch's settings as the switch file that gives the same ones.
 #include <fmt/core.h>
 
-#include <deque>
-
 #include <algorithm>
+#include <deque>
 
 #include "bgp_plan.h"
 #include "weir/balance/balancer.h"

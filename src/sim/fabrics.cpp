@@ -143,7 +143,8 @@ public:
             leaves_ = 1;
             for (const Node& length : dimensions.items()) {
                 leaves_ *= lengths.emplace_back(length.integer(1, most_switches).value_or(1));
-                require(leaves_ <= most_switches, "dimensions", "that is too many switches");
+                require(leaves_ <= most_switches, "dimensions",
+                        fmt::format("that is over {} switches; make it smaller", most_switches));
             }
         }
         ignore_spines();
