@@ -43,7 +43,8 @@ subdir('src/api')
 
 subdir('src/cli')
 
-weir = executable('weir', 'src/cli/main.cpp', dependencies: cli_dep, install: true)
+weir = executable('weir', 'src/cli/main.cpp', 'src/cli/aligned_new.cpp', dependencies: cli_dep,
+  install: true)
 subdir('tools/packaging')
 
 if get_option('tests')
