@@ -16,7 +16,8 @@ namespace weir::os {
 Descriptor claim_interface(const std::string& name) {
     // An abstract socket's name belongs to one network namespace, and is freed however weir ends.
     sockaddr_un address{.sun_family = AF_UNIX};
-    fmt::format_to(&address.sun_path[1], "weir-interface-{}", if_nametoindex(name.c_str()));
+    fmt::format("weir-interface-{}", if_nametoindex(name.c_str()))
+        .copy(&address.sun_path[1], sizeof address.sun_path - 1);
     Descriptor claim{socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
     if (bind(claim.number(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) {
         return claim;
