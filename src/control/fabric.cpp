@@ -26,7 +26,7 @@ Bytes FabricContext::send(PortId port, const Advert& advert) {
     return size;
 }
 
-Fabric::Fabric(const SwitchSettings& settings, Dataplane& dataplane, const NeighborCache& neighbors,
+Fabric::Fabric(const SwitchSettings& settings, Dataplane& dataplane, NeighborCache& neighbors,
                std::function<void(Event)> record)
     : context_{.settings = settings,
                .dataplane = dataplane,

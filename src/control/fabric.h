@@ -12,7 +12,7 @@ namespace weir {
 /// often while packets flow, and dozes when they stop, so idle time stays free.
 class Fabric {
 public:
-    Fabric(const SwitchSettings& settings, Dataplane& dataplane, const NeighborCache& neighbors,
+    Fabric(const SwitchSettings& settings, Dataplane& dataplane, NeighborCache& neighbors,
            std::function<void(Event)> record);
 
     /// Follows every Dataplane::publish().

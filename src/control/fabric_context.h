@@ -16,7 +16,7 @@ struct FabricContext {
 
     const SwitchSettings& settings;
     Dataplane& dataplane;
-    const NeighborCache& neighbors;
+    NeighborCache& neighbors;
     std::function<void(Event)> record;
 
     /// Routed ports that lead to a next hop. Any other is a host's, and is neither told nor heard.

@@ -103,6 +103,8 @@ void PathWeights::probe(PortId port, Nanos now) {
     const IpAddress peer = fabric_.peers[port].value_or(IpAddress{});
     const Interface& interface = *fabric_.dataplane.tables().interfaces().find(port);
     const IpAddress* own = interface.source_for(peer);
+    // No flow may have drawn this link yet. Offline, nobody would answer.
+    if (!fabric_.settings.fib.offline) fabric_.neighbors.resolve({port, peer}, now);
     const auto neighbor = fabric_.neighbors.entries().find({port, peer});
     if (own == nullptr || neighbor == fabric_.neighbors.entries().end()) return;
     const std::optional<MacAddress> mac = neighbor->second.mac;
