@@ -1,44 +1,13 @@
 // From `ready` into the shared buffer, and on to a queue or to the worker that owns it.
 
-#include <algorithm>
+#include "admission.h"
 
-#include "worker_state.h"
+#include <algorithm>
 
 namespace weir {
 namespace {
 
 constexpr std::size_t injections_per_step = 32;
-
-/// RoCE in a lossy queue is nearly always a mistake in the DSCP map, so its senders are listed.
-void note_lossy_roce(Tally& tally, const Packet& packet, const Headers& headers) noexcept {
-    if (packet.ip_offset == 0 || packet.has(Packet::extra)) return;
-    const std::uint8_t* bth = roce_header(packet.data, packet.captured, headers);
-    if (bth == nullptr || bth[0] == cnp_opcode) return;
-    ++tally.lossy_roce_packets;
-
-    constexpr std::size_t probes = 4;
-    const std::uint8_t* ip = packet.data + packet.ip_offset;
-    const std::uint8_t* source = ip + (headers.is_v6() ? 8 : 12);
-    const std::uint8_t dscp = dscp_of(ip);
-    const auto low = load<std::uint32_t>(source + (headers.is_v6() ? 12 : 0));
-    const std::size_t first = (low + dscp) * golden_ratio >> 58;
-    for (std::size_t probe = 0; probe < probes; ++probe) {
-        LossyRoce& row = tally.lossy_roce[(first + probe) % tally.lossy_roce.size()];
-        if (row.packets == 0) row = {packet.in_port, source_of(ip), dscp, packet.priority};
-        const bool same_source = headers.is_v6()
-                                     ? row.source == source_of(ip)
-                                     : load<std::uint32_t>(row.source.bytes.data()) == low;
-        if (same_source && row.dscp == dscp && row.port == packet.in_port) {
-            ++row.packets;
-            return;
-        }
-    }
-}
-
-bool comes_from_storm(const WorkerState& worker, const Packet& lossless) noexcept {
-    return (worker.egress[lossless.in_port].discarding() &
-            priority_bit(priority_of_account(lossless.account))) != 0;
-}
 
 /// Headroom is sized for what the peer sends, not for each copy that a flood makes of it. So past
 /// the ingress threshold, a copy takes room at its egress queue while there is any.
@@ -79,7 +48,8 @@ void WorkerState::admit_ready() noexcept {
 
         const bool lossless = first.has(Packet::lossless);
         for (std::size_t at = start; !lossless && at < end; ++at) {
-            note_lossy_roce(tally, packets[at], ready_headers[at]);
+            note_lossy_roce(tally, packets[at], ready_headers[at],
+                            policy->ports[packets[at].out_port]);
         }
         const bool from_storm = lossless && comes_from_storm(*this, first);
         const std::size_t count = end - start;

@@ -1,5 +1,6 @@
 // From a received frame to a packet in `ready`: parse, classify, look up, choose a path, rewrite.
 
+#include "admission.h"
 #include "arrival.h"
 #include "weir/wire/plain.h"
 
@@ -12,14 +13,24 @@ struct Path {
     std::uint64_t flow;  ///< Only if the group has several hops.
 };
 
+[[gnu::always_inline]] inline bool is_lossless(const Arrival& arrival) noexcept {
+    return (arrival.lossless >> arrival.priority & 1) != 0;
+}
+[[gnu::always_inline]] inline AccountId account_of(const Arrival& arrival,
+                                                   PortId out_port) noexcept {
+    return is_lossless(arrival) ? ingress_account(arrival.packet.in_port, arrival.priority)
+                                : egress_account(out_port, arrival.priority);
+}
+[[gnu::always_inline]] inline std::uint8_t flags_of(const Arrival& arrival) noexcept {
+    return arrival.packet.flags | Packet::charged | is_lossless(arrival) * Packet::lossless;
+}
+
 /// Writes a packet's place in `ready`.
 [[gnu::always_inline]] inline void fill_ready(Packet& slot, const Arrival& arrival,
                                               PortId out_port) noexcept {
-    const std::uint8_t lossless = arrival.lossless >> arrival.priority & 1;
     const Packet& packet = arrival.packet;
-    const AccountId account = lossless != 0 ? ingress_account(packet.in_port, arrival.priority)
-                                            : egress_account(out_port, arrival.priority);
-    const std::uint8_t flags = packet.flags | Packet::charged | lossless * Packet::lossless;
+    const AccountId account = account_of(arrival, out_port);
+    const std::uint8_t flags = flags_of(arrival);
     slot = packet;
     slot.out_port = out_port;
     slot.account = account;
@@ -179,13 +190,13 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
     }
 }
 
-/// The router's first stage, for a valid IP packet. Returns false if it will not be passed on.
-[[gnu::always_inline]] inline bool find_path(const WorkerState& worker,
-                                             const ForwardingTables& tables, const Packet& packet,
-                                             const Headers& headers, Path& path) noexcept {
+/// The router's first stage, for a valid IP packet and its route. Returns false if it will not be
+/// passed on.
+[[gnu::always_inline]] inline bool find_path(const WorkerState& worker, const Group& group,
+                                             const Packet& packet, const Headers& headers,
+                                             Path& path) noexcept {
     const bool is_v6 = headers.is_v6();
     const std::uint8_t* ip = packet.data + headers.l3;
-    const Group& group = tables.route(ip + (is_v6 ? 24 : 16), is_v6);
     path.group = &group;
     if (group.kind > RouteKind::connected || ip[is_v6 ? 7 : 8] <= 1 ||
         has_martian_source(ip, is_v6)) [[unlikely]] {
@@ -193,6 +204,14 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
     }
     if (group.hop_count > 1) path.flow = worker.balancer.flow_of(packet, headers);
     return true;
+}
+
+[[gnu::always_inline]] inline bool find_path(const WorkerState& worker,
+                                             const ForwardingTables& tables, const Packet& packet,
+                                             const Headers& headers, Path& path) noexcept {
+    const bool is_v6 = headers.is_v6();
+    const Group& group = tables.route(packet.data + headers.l3 + (is_v6 ? 24 : 16), is_v6);
+    return find_path(worker, group, packet, headers, path);
 }
 
 /// The second stage.
@@ -315,9 +334,13 @@ template <bool IsV6>
     } while (!plain.empty());
 }
 
-void receive_routed(WorkerState& worker, const PortPolicy& port, std::span<Packet> burst) noexcept {
+PlainFilter plain_filter(const Policy& policy, const PortPolicy& port) noexcept {
     // Offline, only the multicast bit of the destination has to match.
-    const PlainFilter filter{port.mac, worker.policy->offline ? 1 : 0xffff'ffff'ffffULL, port.mtu};
+    return {port.mac, policy.offline ? 1 : 0xffff'ffff'ffffULL, port.mtu};
+}
+
+void receive_routed(WorkerState& worker, const PortPolicy& port, std::span<Packet> burst) noexcept {
+    const PlainFilter filter = plain_filter(*worker.policy, port);
     while (!burst.empty()) {
         std::size_t done = count_plain<false>(burst, filter);
         if (done != 0) {
@@ -388,6 +411,24 @@ const Domain* domain_of(const WorkerState& worker, const PortPolicy& port, const
     }
 }
 
+[[gnu::noinline]] Worker::Outcome receive_with_care(WorkerState& worker, PortId port,
+                                                    Packet& packet) noexcept {
+    worker.receive(port, {&packet, 1});
+    return {.has_more = true};
+}
+
+/// Takes a lone packet whose next hop has been chosen through the rest of the usual path.
+[[gnu::noinline]] Worker::Outcome finish_with_care(WorkerState& worker, Packet& packet,
+                                                   const Hop& hop) noexcept {
+    packet.out_port = no_port;
+    worker.burst_end = &packet + 1;
+    const PortPolicy& port = worker.policy->ports[packet.in_port];
+    forward_with_care(worker, arrive(port, packet, headers_of(packet), Parsed::ok), hop);
+    worker.admit_ready();
+    worker.empty_bin();
+    return {.has_more = true};
+}
+
 }  // namespace
 
 [[gnu::noinline]] void route(WorkerState& worker, Arrival arrival) noexcept {
@@ -432,6 +473,73 @@ void WorkerState::receive(PortId port, std::span<Packet> burst) noexcept {
     }
     admit_ready();
     empty_bin();
+}
+
+// The stages of receive() with no loops and no `ready`, for a plain IPv4 packet that is routed to
+// an open queue with room. Any other leaves for the usual path at the stage where it differs.
+[[gnu::flatten]] Worker::Outcome Worker::receive_one(PortId port, Packet& packet, Nanos now,
+                                                     bool may_leave) noexcept {
+    WorkerState& worker = *state_;
+    worker.now = now;
+    const Policy& policy = *worker.policy;
+    const PortPolicy& from = policy.ports[port];
+    PortLocal& local = worker.ports[port];
+    if (worker.interests != 0 || !worker.alone || policy.has_rules || !local.up ||
+        from.kind != Attachment::Kind::routed ||
+        count_plain_portably<false>({&packet, 1}, plain_filter(policy, from)) == 0) [[unlikely]] {
+        return receive_with_care(worker, port, packet);
+    }
+    // This and `arrival` are not const, since g++ 12 would then keep them in memory.
+    Headers headers = plain_headers<false>(packet.data);
+    const RecentRoutes::Entry& known =
+        worker.recent_routes.find(*worker.tables, packet.data + ethernet_size + 16);
+    Path path{};
+    if (!find_path(worker, *known.group, packet, headers, path)) [[unlikely]]
+        return receive_with_care(worker, port, packet);
+
+    packet.in_port = port;
+    ++local.rx_packets;
+    local.rx_bytes += packet.length;
+    ++worker.tally.totals.received;
+    if (worker.balancer.ranking().advance(now) && worker.control_is_dozing) [[unlikely]]
+        worker.report_activity();
+
+    Arrival arrival = arrive(from, packet, headers, Parsed::ok);
+    const Hop& hop = path.group->hop_count > 1
+                         ? worker.balancer.choose(*path.group, path.flow, packet, now)
+                         : *known.only_hop;
+    if (needs_care(arrival, hop)) [[unlikely]]
+        return finish_with_care(worker, packet, hop);
+    const PortId out_port = hop.port;
+    const AccountId account = account_of(arrival, out_port);
+    EgressPort& to = worker.egress[out_port];
+    if ((to.discarding() | worker.egress[port].discarding()) != 0 || to.timer() <= now ||
+        !worker.ports[out_port].up ||
+        !worker.buffer.admit_below_threshold(account, room_for(packet))) [[unlikely]] {
+        return finish_with_care(worker, packet, hop);
+    }
+    if (!is_lossless(arrival))
+        note_lossy_roce(worker.tally, arrival.settled(), headers, policy.ports[out_port]);
+    const std::uint32_t length = packet.length;
+    const std::uint8_t priority = arrival.priority;
+    if (may_leave && to.can_pass(priority, now) && worker.ports[out_port].is_calm()) {
+        worker.buffer.release(account, room_for(packet));
+        ++worker.tally.totals.forwarded;
+        const Nanos last_bit = to.pass(priority, length, now);
+        rewrite(arrival, hop);
+        return {packet.handle, length, out_port, worker.has_news(), last_bit};
+    }
+    ++worker.tally.totals.queued;
+    const bool opens = to.is_empty(priority);
+    // Built in place: to copy a packet just after writing it would stall the processor.
+    new (&to.append(priority, length))
+        Packet{packet.data, packet.handle, length,   packet.captured,   port,
+               out_port,    account,       priority, flags_of(arrival), arrival.ip_offset};
+    rewrite(arrival, hop);
+    if (!opens) return {.has_more = worker.has_news()};
+    to.open(priority, now);
+    worker.note_busy(out_port);
+    return {.port = out_port, .has_more = worker.has_news(), .due = worker.port_deadline(out_port)};
 }
 
 void WorkerState::route_again(Packet& packet) noexcept { route(*this, recall(*this, packet)); }

@@ -23,6 +23,9 @@ Policy::Policy(const SwitchSettings& settings, std::uint64_t hash_seed)
                          .lossless = lossless_priorities(port),
                          .owner = static_cast<std::uint8_t>(owner),
                          .classifier = port.classifier});
+        for (std::size_t priority = 0; priority < priority_count; ++priority) {
+            if (port.egress.queues[priority].strict) ports.back().strict |= priority_bit(priority);
+        }
         remarks.push_back(port.remarks);
         has_rules = has_rules || !port.remarks.empty();
         egress.push_back(port.egress);

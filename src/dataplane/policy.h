@@ -18,6 +18,7 @@ struct alignas(64) PortPolicy {
     PriorityMask lossless;
     std::uint8_t owner;
     Classifier classifier;
+    PriorityMask strict = 0;
 };
 
 /// The settings in the form that workers read. Immutable.

@@ -70,7 +70,7 @@ inline Nanos WorkerState::handle_sent(PortId port, std::size_t count) noexcept {
     return queues.occupy(offer_wire_bytes, now);
 }
 
-inline void WorkerState::release_sent(std::span<Packet> packets) noexcept {
+[[gnu::always_inline]] inline void WorkerState::release_sent(std::span<Packet> packets) noexcept {
     std::size_t counted = packets.size();
     for (std::size_t start = 0, end = 0; start < packets.size(); start = end) {
         const AccountId account = packets[start].account;
@@ -109,6 +109,27 @@ void WorkerState::tell_depths(PortId port, std::size_t sent) noexcept {
          [&](Observer& observer) { observer.on_sent(port, sent, depths, now); });
 }
 
+namespace {
+
+[[gnu::noinline]] Worker::Outcome transmit_with_care(Worker& worker, PortId port,
+                                                     Nanos now) noexcept {
+    Worker::Outcome outcome{.port = port};
+    if (const std::span<const Packet> offer = worker.poll_transmit(port, now, 1); !offer.empty()) {
+        outcome.sent = offer[0].handle;
+        outcome.length = offer[0].length;
+        outcome.last_bit = worker.handle_sent(port, 1, now);
+    }
+    outcome.has_more = worker.state().has_news();
+    outcome.due = worker.port_deadline(port);
+    return outcome;
+}
+
+[[gnu::noinline]] void release_with_care(WorkerState& state, Packet packet) noexcept {
+    state.release_sent({&packet, 1});
+}
+
+}  // namespace
+
 std::span<const Packet> Worker::poll_transmit(PortId port, Nanos now, std::size_t limit) noexcept {
     state_->now = now;
     return state_->poll_transmit(port, limit);
@@ -117,6 +138,28 @@ std::span<const Packet> Worker::poll_transmit(PortId port, Nanos now, std::size_
 Nanos Worker::handle_sent(PortId port, std::size_t count, Nanos now) noexcept {
     state_->now = now;
     return state_->handle_sent(port, count);
+}
+
+[[gnu::flatten]] Worker::Outcome Worker::transmit_one(PortId port, Nanos now) noexcept {
+    WorkerState& state = *state_;
+    state.now = now;
+    EgressPort& queues = state.egress[port];
+    const bool is_calm =
+        queues.timer() > now && state.ports[port].is_calm() && state.interests == 0;
+    const Packet* const packet = is_calm ? queues.dequeue_plain(now) : nullptr;
+    if (packet == nullptr) [[unlikely]]
+        return transmit_with_care(*this, port, now);
+    const Nanos last_bit = queues.occupy(queues.wire_size(packet->length), now);
+    if (packet->has(Packet::extra) || packet->has(Packet::overshoot) ||
+        state.buffer.is_paused(packet->account)) [[unlikely]] {
+        release_with_care(state, *packet);
+    } else {
+        state.buffer.release(packet->account, room_for(*packet));
+        --state.tally.totals.queued;
+        ++state.tally.totals.forwarded;
+    }
+    return {packet->handle,   packet->length, port,
+            state.has_news(), last_bit,       state.port_deadline(port)};
 }
 
 void Worker::handle_refused(PortId port, Nanos now) noexcept {
@@ -128,12 +171,7 @@ void Worker::handle_refused(PortId port, Nanos now) noexcept {
     state_->empty_bin();
 }
 
-Nanos Worker::port_deadline(PortId port) const noexcept {
-    const Nanos deadline = state_->egress[port].next_deadline();
-    if (!state_->ports[port].signalling) [[likely]]
-        return deadline;
-    return std::min(deadline, state_->pfc_deadline(port));
-}
+Nanos Worker::port_deadline(PortId port) const noexcept { return state_->port_deadline(port); }
 
 Nanos Worker::next_deadline() const noexcept {
     Nanos deadline = step_deadline();

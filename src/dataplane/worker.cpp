@@ -66,6 +66,7 @@ WorkerState::~WorkerState() {
 void WorkerState::adopt(const Policy& new_policy, const ForwardingTables& new_tables) noexcept {
     const bool policy_changed = std::exchange(policy, &new_policy) != &new_policy;
     tables = &new_tables;
+    recent_routes.forget();
     buffer.set_limits(policy->limits);
     balancer.configure(policy->balance, policy->default_hash_seed);
     balancer.ranking().configure(policy->speeds, tables->multipath_ports(), policy->balance.epoch,

@@ -9,6 +9,7 @@
 
 #include "host_gate.h"
 #include "policy.h"
+#include "recent_routes.h"
 #include "spsc_ring.h"
 #include "waiting_room.h"
 #include "weir/balance/balancer.h"
@@ -65,6 +66,9 @@ struct alignas(32) PortLocal {
     bool busy = false, woken = false;  ///< It is in that list.
     bool ring_filling = false;
     bool deep = false;  ///< Observers have been told of its queues since it was last empty.
+
+    /// Sending on it is only a matter of its queues.
+    [[nodiscard]] bool is_calm() const noexcept { return !signalling && !deep; }
 };
 
 /// One worker's rarely used counters for a port.
@@ -195,6 +199,12 @@ struct WorkerState {
     std::span<const Packet> poll_transmit(PortId port, std::size_t limit) noexcept;
     void offer_pfc(PortId port) noexcept;
     [[nodiscard]] Nanos pfc_deadline(PortId port) const noexcept;
+    [[nodiscard]] Nanos port_deadline(PortId port) const noexcept {
+        const Nanos deadline = egress[port].next_deadline();
+        if (!ports[port].signalling) [[likely]]
+            return deadline;
+        return std::min(deadline, pfc_deadline(port));
+    }
     void release_sent(std::span<Packet> packets) noexcept;
     Nanos handle_sent(PortId port, std::size_t count) noexcept;
     void tell_depths(PortId port, std::size_t sent) noexcept;
@@ -221,11 +231,14 @@ struct WorkerState {
 
     /// Notes that an owned port has work.
     void wake(PortId port) noexcept {
-        PortLocal& local = ports[port];
-        if (!local.busy) busy[busy_count++] = port;
-        if (!local.woken) woken[woken_count++] = port;
-        local.busy = local.woken = true;
+        note_busy(port);
+        if (!std::exchange(ports[port].woken, true)) woken[woken_count++] = port;
     }
+    /// The same, when the driver is told of it in another way.
+    void note_busy(PortId port) noexcept {
+        if (!std::exchange(ports[port].busy, true)) busy[busy_count++] = port;
+    }
+    [[nodiscard]] bool has_news() const noexcept { return woken_count != 0 || !notices.empty(); }
     [[nodiscard]] bool is_observed(unsigned interest) const noexcept {
         return (interests & interest) != 0;
     }
@@ -268,6 +281,7 @@ struct WorkerState {
     std::array<Packet, max_burst> offer;
     std::array<Packet, max_burst> bin;  ///< Dropped, and not yet released.
 
+    RecentRoutes recent_routes;
     std::vector<PortTally> port_tallies;
     std::array<std::pair<Observer*, unsigned>, 4> observers{};
     WaitingRoom waiting;

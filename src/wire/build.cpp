@@ -12,70 +12,7 @@ namespace {
 
 constexpr std::size_t icrc_size = 4;
 
-std::size_t ip_headers_size(const Envelope& envelope) {
-    return ethernet_size + (envelope.tag ? vlan_tag_size : 0) +
-           (envelope.to.is_v6 ? ipv6_size : ipv4_size);
-}
-
 }  // namespace
-
-std::size_t write_ethernet_header(std::uint8_t* frame, const Envelope& envelope,
-                                  std::uint16_t type) noexcept {
-    store(frame, envelope.to_mac.bytes);
-    store(frame + 6, envelope.from_mac.bytes);
-    std::size_t size = ethernet_size;
-    if (envelope.tag) {
-        store_be16(frame + 12, ether_type::vlan);
-        store_be16(frame + 14, *envelope.tag);
-        size += vlan_tag_size;
-    }
-    store_be16(frame + size - 2, type);
-    return size;
-}
-
-std::size_t write_ip_headers(std::uint8_t* frame, const Envelope& envelope, std::uint8_t protocol,
-                             std::size_t payload_size) noexcept {
-    const std::uint16_t type = envelope.to.is_v6 ? ether_type::ipv6 : ether_type::ipv4;
-    std::uint8_t* ip = frame + write_ethernet_header(frame, envelope, type);
-    const auto traffic = static_cast<std::uint8_t>(envelope.dscp << 2 | int(envelope.ecn));
-    if (envelope.to.is_v6) {
-        store_be32(ip, 6U << 28 | std::uint32_t{traffic} << 20);
-        store_be16(ip + 4, static_cast<std::uint16_t>(payload_size));
-        ip[6] = protocol;
-        ip[7] = envelope.ttl;
-        store(ip + 8, envelope.from.bytes);
-        store(ip + 24, envelope.to.bytes);
-    } else {
-        ip[0] = 0x45;
-        ip[1] = traffic;
-        store_be16(ip + 2, static_cast<std::uint16_t>(ipv4_size + payload_size));
-        store_be32(ip + 4, 0x4000);  // Identification 0, don't fragment.
-        ip[8] = envelope.ttl;
-        ip[9] = protocol;
-        std::copy_n(envelope.from.bytes.begin(), 4, ip + 12);
-        std::copy_n(envelope.to.bytes.begin(), 4, ip + 16);
-        set_checksum(ip + 10, {ip, ipv4_size});
-    }
-    return ip_headers_size(envelope);
-}
-
-std::size_t write_roce_headers(std::uint8_t* frame, const Envelope& envelope,
-                               const RoceHeader& roce, std::size_t frame_size) noexcept {
-    const std::size_t udp_length = frame_size - ip_headers_size(envelope);
-    const std::size_t l4 = write_ip_headers(frame, envelope, ip_protocol::udp, udp_length);
-    std::uint8_t* udp = frame + l4;
-    store_be16(udp, roce.source_port);
-    store_be16(udp + 2, roce_port);
-    store_be16(udp + 4, static_cast<std::uint16_t>(udp_length));
-    store_be16(udp + 6, 0);
-
-    constexpr std::uint32_t default_partition = 0xffff, becn = 0x40 << 24, ack_request = 1U << 31;
-    std::uint8_t* bth = udp + udp_size;
-    store_be32(bth, std::uint32_t{roce.opcode} << 24 | default_partition);
-    store_be32(bth + 4, (roce.opcode == cnp_opcode ? becn : 0) | (roce.destination_qp & 0xffffff));
-    store_be32(bth + 8, (roce.ack_request ? ack_request : 0) | (roce.psn & 0xffffff));
-    return l4 + udp_size + bth_size;
-}
 
 std::uint32_t compute_icrc(std::span<const std::uint8_t> frame, const Headers& headers) noexcept {
     // Routers may change these fields, so the CRC reads them as all ones (InfiniBand Annex A17).

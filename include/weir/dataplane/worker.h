@@ -56,6 +56,23 @@ public:
         return total;
     }
 
+    // For drivers that take a frame at a time and keep a timer for each port. These do just what
+    // the calls above would, at half the cost when nothing special befalls the frame.
+
+    struct Outcome {
+        void* sent = nullptr;  ///< The handle of a frame that has left `port`, or null.
+        std::uint32_t length = 0;
+        PortId port = no_port;
+        bool has_more = false;  ///< Only then need take_woken_port() and needs_control() be asked.
+        Nanos last_bit{};
+        Nanos due = never;  ///< The deadline of `port`, unless it has not come closer.
+    };
+    /// receive() for one packet. With `may_leave`, which says that the switch has nothing else to
+    /// do at this instant, a packet that finds its port idle is also sent.
+    Outcome receive_one(PortId port, Packet& packet, Nanos now, bool may_leave) noexcept;
+    /// poll_transmit() and handle_sent() for one frame.
+    Outcome transmit_one(PortId port, Nanos now) noexcept;
+
     /// When poll_transmit() next has work on an owned port. May be in the past, or `never`.
     [[nodiscard]] Nanos port_deadline(PortId port) const noexcept;
     /// When step() next has work.

@@ -62,6 +62,12 @@ public:
         return Bytes{depth};
     }
 
+    /// As enqueue(), but the caller writes the packet into its place.
+    Packet& append(std::size_t priority, std::int64_t length) noexcept {
+        queues_[priority].depth.add(length);
+        return queues_[priority].packets.append(*chunks_);
+    }
+
     /// Whether the link can take another frame.
     [[nodiscard]] bool is_free(Nanos now) const noexcept { return free_at() <= now; }
     [[nodiscard]] Nanos free_at() const noexcept { return clock_.free_at() - lead_; }
@@ -69,6 +75,19 @@ public:
     /// sent unless put_back(). Returns how many, and adds their line time to `wire_bytes`.
     [[gnu::always_inline]] inline std::size_t dequeue(std::span<Packet> out, Bytes& wire_bytes,
                                                       Nanos now, auto&& drop) noexcept;
+    /// dequeue() for one packet that has no rival by weight and that WRED cannot drop. Returns
+    /// null, having done nothing, for any other. The packet is valid until the next enqueue() on
+    /// any port.
+    [[gnu::always_inline]] inline const Packet* dequeue_plain(Nanos now) noexcept;
+    /// Whether a packet enqueued now would be dequeued at once, and untouched.
+    [[nodiscard]] bool can_pass(std::size_t priority, Nanos now) const noexcept {
+        return (backlog_.get() | paused_) == 0 && is_free(now) && queues_[priority].wred_floor >= 0;
+    }
+    /// Then this stands for enqueue(), dequeue() and occupy().
+    Nanos pass(std::size_t priority, std::int64_t length, Nanos now) noexcept {
+        count_sent(queues_[priority], length, length);
+        return occupy(wire_size(length), now);
+    }
     /// Undoes the dequeue of the last packets, which the driver refused. Returns their line time.
     Bytes put_back(std::span<const Packet> packets) noexcept;
     /// Takes the head of a queue that is not empty, without sending it.
@@ -97,6 +116,9 @@ public:
     [[nodiscard]] PriorityMask discarding() const noexcept { return discarding_.get(); }
     [[nodiscard]] Sample sample(Nanos now) const noexcept;
 
+    [[nodiscard]] Bytes wire_size(std::int64_t length) const noexcept {
+        return Bytes{std::max<std::int64_t>(length, min_frame) + frame_overhead_};
+    }
     [[nodiscard]] const Link& link() const noexcept { return link_; }
     [[nodiscard]] Bytes depth(std::size_t priority) const noexcept {
         return Bytes{queues_[priority].depth.get()};
@@ -147,6 +169,11 @@ private:
         backlog_.set(backlog_.get() & static_cast<PriorityMask>(~priority_bit(priority)));
         queues_[priority].deficit = 0;
     }
+    static void count_sent(Queue& queue, std::int64_t depth, std::int64_t length) noexcept {
+        queue.peak_bytes = std::max(queue.peak_bytes, depth);
+        ++queue.tx_packets;
+        queue.tx_bytes += static_cast<std::uint64_t>(length);
+    }
     void start_waiting(std::size_t priority, Nanos now) noexcept;
     void update_masks() noexcept;
 
@@ -192,6 +219,24 @@ std::size_t EgressPort::dequeue(std::span<Packet> out, Bytes& wire_bytes, Nanos 
     }
     wire_bytes += Bytes{budget - allowance.wire_bytes};
     return static_cast<std::size_t>(allowance.next - out.data());
+}
+
+const Packet* EgressPort::dequeue_plain(Nanos now) noexcept {
+    const unsigned urgent = eligible() & strict_;
+    if (!is_free(now) || (urgent == 0 && !std::has_single_bit(eligible()))) return nullptr;
+    const std::size_t priority = std::bit_width(urgent != 0 ? urgent : eligible()) - 1;
+    Queue& queue = queues_[priority];
+    Packet& packet = queue.packets.front();
+    const std::int64_t depth = queue.depth.get(), left = depth - packet.length;
+    if (left > queue.wred_floor && !packet.has(Packet::judged)) {
+        if (!packet.has(Packet::lossless)) return nullptr;
+        if (details_[priority].selects(packet, left, now)) mark(packet);
+    }
+    count_sent(queue, depth, packet.length);
+    queue.depth.set(left);
+    queue.packets.pop(*chunks_);
+    if (queue.packets.empty()) close(priority);
+    return &packet;
 }
 
 std::int64_t EgressPort::take_run(std::size_t priority, std::int64_t credit, Allowance& allowance,

@@ -42,9 +42,11 @@ private:
 class PacketQueue {
 public:
     [[nodiscard]] bool empty() const noexcept { return head_ == nullptr; }
-    [[nodiscard]] const Packet& front() const noexcept { return *head_; }
+    [[nodiscard]] Packet& front() const noexcept { return *head_; }
 
-    void push(const Packet& packet, ChunkPool& pool) noexcept {
+    void push(const Packet& packet, ChunkPool& pool) noexcept { append(pool) = packet; }
+    /// Returns the place of a new last packet, which the caller fills.
+    Packet& append(ChunkPool& pool) noexcept {
         if (empty()) {
             head_ = tail_ = pool.take()->packets.data();
         } else if (is_last(tail_)) [[unlikely]] {
@@ -54,7 +56,7 @@ public:
         } else {
             ++tail_;
         }
-        *tail_ = packet;
+        return *tail_;
     }
 
     /// The oldest packets of a queue that is not empty, as far as they lie in a row.

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "weir/wire/checksum.h"
 #include "weir/wire/headers.h"
 
 namespace weir {
@@ -30,18 +31,71 @@ struct RoceHeader {
     bool ack_request = false;
 };
 
+// The simulator's NICs write headers for every packet, so these are inline.
+
+/// Of the Ethernet header, any tag and the IP header.
+inline std::size_t ip_headers_size(const Envelope& envelope) noexcept {
+    return ethernet_size + (envelope.tag ? vlan_tag_size : 0) +
+           (envelope.to.is_v6 ? ipv6_size : ipv4_size);
+}
+
 /// Returns its size, with the tag.
-std::size_t write_ethernet_header(std::uint8_t* frame, const Envelope& envelope,
-                                  std::uint16_t type) noexcept;
+inline std::size_t write_ethernet_header(std::uint8_t* frame, const Envelope& envelope,
+                                         std::uint16_t type) noexcept {
+    store(frame, envelope.to_mac.bytes);
+    store(frame + 6, envelope.from_mac.bytes);
+    std::size_t size = ethernet_size;
+    if (envelope.tag) {
+        store_be16(frame + 12, ether_type::vlan);
+        store_be16(frame + 14, *envelope.tag);
+        size += vlan_tag_size;
+    }
+    store_be16(frame + size - 2, type);
+    return size;
+}
 
 /// Writes the headers of an IP packet that carries `payload_size` bytes. Returns their size.
-std::size_t write_ip_headers(std::uint8_t* frame, const Envelope& envelope, std::uint8_t protocol,
-                             std::size_t payload_size) noexcept;
+inline std::size_t write_ip_headers(std::uint8_t* frame, const Envelope& envelope,
+                                    std::uint8_t protocol, std::size_t payload_size) noexcept {
+    const std::uint16_t type = envelope.to.is_v6 ? ether_type::ipv6 : ether_type::ipv4;
+    std::uint8_t* ip = frame + write_ethernet_header(frame, envelope, type);
+    const std::uint32_t traffic = static_cast<std::uint8_t>(envelope.dscp << 2 | int(envelope.ecn));
+    if (envelope.to.is_v6) {
+        store_be32(ip, 6U << 28 | traffic << 20);
+        store_be16(ip + 4, static_cast<std::uint16_t>(payload_size));
+        ip[6] = protocol;
+        ip[7] = envelope.ttl;
+        store(ip + 8, envelope.from.bytes);
+        store(ip + 24, envelope.to.bytes);
+    } else {
+        // Whole words: the checksum would stall on reading back narrower stores.
+        store_be32(ip, 0x45U << 24 | traffic << 16 | ((ipv4_size + payload_size) & 0xffff));
+        store_be32(ip + 4, 0x4000);  // Identification 0, don't fragment.
+        store_be32(ip + 8, std::uint32_t{envelope.ttl} << 24 | std::uint32_t{protocol} << 16);
+        store(ip + 12, load<std::uint32_t>(envelope.from.bytes.data()));
+        store(ip + 16, load<std::uint32_t>(envelope.to.bytes.data()));
+        store(ip + 10, static_cast<std::uint16_t>(~fold_sum(sum_of({ip, ipv4_size}))));
+    }
+    return ip_headers_size(envelope);
+}
 
 /// Writes Ethernet, IP, UDP and BTH for a frame of `frame_size`, ICRC included, and nothing after
 /// them. Returns their size.
-std::size_t write_roce_headers(std::uint8_t* frame, const Envelope& envelope,
-                               const RoceHeader& roce, std::size_t frame_size) noexcept;
+inline std::size_t write_roce_headers(std::uint8_t* frame, const Envelope& envelope,
+                                      const RoceHeader& roce, std::size_t frame_size) noexcept {
+    const std::size_t udp_length = frame_size - ip_headers_size(envelope);
+    const std::size_t l4 = write_ip_headers(frame, envelope, ip_protocol::udp, udp_length);
+    std::uint8_t* udp = frame + l4;
+    store_be32(udp, std::uint32_t{roce.source_port} << 16 | roce_port);
+    store_be32(udp + 4, static_cast<std::uint32_t>(udp_length << 16));  // No checksum.
+
+    constexpr std::uint32_t default_partition = 0xffff, becn = 0x40 << 24, ack_request = 1U << 31;
+    std::uint8_t* bth = udp + udp_size;
+    store_be32(bth, std::uint32_t{roce.opcode} << 24 | default_partition);
+    store_be32(bth + 4, (roce.opcode == cnp_opcode ? becn : 0) | (roce.destination_qp & 0xffffff));
+    store_be32(bth + 8, (roce.ack_request ? ack_request : 0) | (roce.psn & 0xffffff));
+    return l4 + udp_size + bth_size;
+}
 
 /// The invariant CRC of the RoCEv2 packet in a whole frame, as the little-endian word that ends it.
 std::uint32_t compute_icrc(std::span<const std::uint8_t> frame, const Headers& headers) noexcept;
