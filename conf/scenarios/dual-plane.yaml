@@ -13,4 +13,4 @@ switch:
 hosts:
   recovery: out-of-order
 jobs:
-  - {collective: allreduce, algorithm: ring, size: 256MB, placement: spread}
+  - {collective: allreduce, algorithm: ring, size: 128MB, placement: spread}

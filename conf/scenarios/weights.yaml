@@ -1,4 +1,4 @@
-# One RoCE flow and two slower TCP storage flows cross four uplinks, and sometimes meet on one.
+# One RoCE flow and three TCP storage flows cross four uplinks, and sometimes meet on one.
 # Weights may move only the storage flows.
 #   weir sim conf/scenarios/weights.yaml --sweep switch.balance.mode=hash,weighted --seeds 10
 fabric: {leaves: 2, spines: 4, hosts_per_leaf: 5, host_speed: 25G}

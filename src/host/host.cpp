@@ -13,7 +13,8 @@ constexpr std::uint8_t host_ttl = 255;
 Host::Host(Cluster& cluster, std::span<const NicPort> ports)
     : cluster_{&cluster}, nics_{ports.begin(), ports.end()} {}
 
-void Host::receive(PortId port, const std::uint8_t* frame, FrameSize size, Nanos now) {
+[[gnu::flatten]] void Host::receive(PortId port, const std::uint8_t* frame, FrameSize size,
+                                    Nanos now) {
     Segment segment = identify(frame, size.captured);
     if (segment.qp >= cluster_->qps.size()) {
         if (const auto pfc = read_pfc({frame, size.captured})) nics_[port].handle_pause(*pfc, now);
@@ -34,18 +35,18 @@ void Host::receive(PortId port, const std::uint8_t* frame, FrameSize size, Nanos
 void Host::receive_data(const Segment& data, QueuePair& qp, Nanos now) {
     const NicSettings& settings = cluster_->settings;
     const std::int64_t delivered = qp.receiver.delivered();
-    const Receiver::Outcome outcome = qp.receiver.receive(data, now);
+    Receiver::Outcome outcome = qp.receiver.receive(data, now);
     if (outcome.is_early) {
         ++cluster_->counters.out_of_order;
         if (qp.transport == Transport::roce) ++cluster_->counters.roce_out_of_order;
     }
     if (outcome.reply) {
         const bool is_nak = outcome.reply == Segment::Kind::nak;
-        const Segment reply{.psn = qp.receiver.expected(),
-                            .seen = is_nak ? data.psn : qp.receiver.delivered(),
-                            .qp = data.qp,
-                            .kind = *outcome.reply,
-                            .congested = settings.ns3_wire && (data.congested || is_nak)};
+        Segment reply{.psn = qp.receiver.expected(),
+                      .seen = is_nak ? data.psn : qp.receiver.delivered(),
+                      .qp = data.qp,
+                      .kind = *outcome.reply,
+                      .congested = settings.ns3_wire && (data.congested || is_nak)};
         nics_[qp.path.to_nic].queue_reply(reply, priority_of(reply));
     }
     const bool is_echoed = settings.ns3_wire && outcome.reply;
@@ -72,7 +73,7 @@ void Host::send_cnp(QpId id) {
     nics_[cluster_->qps[id].path.to_nic].queue_reply(cnp, priority_of(cnp));
 }
 
-Host::Sent Host::transmit(PortId port, std::uint8_t* frame, Nanos now) {
+[[gnu::flatten]] Host::Sent Host::transmit(PortId port, std::uint8_t* frame, Nanos now) {
     Nic& nic = nics_[port];
     FrameSize size;
     if (const std::optional<PfcFrame> pause = nic.take_pause()) {

@@ -11,5 +11,7 @@ host_dep = declare_dependency(
     'sender.cpp',
     'workload.cpp',
     'workload_setup.cpp',
+    # Vector loads stall on the narrow stores that have just written a header.
+    cpp_args: '-fno-tree-vectorize',
     include_directories: headers, dependencies: host_uses),
   include_directories: headers, dependencies: host_uses)

@@ -57,7 +57,13 @@ void Nic::queue_reply(const Segment& reply, std::uint8_t priority) {
         const auto sent = static_cast<std::ptrdiff_t>(std::exchange(list.replies_sent, 0));
         list.replies.erase(list.replies.begin(), list.replies.begin() + sent);
     }
-    list.replies.push_back(reply);
+    // Member by member: a whole copy would stall on the stores that have just written them.
+    Segment& queued = list.replies.emplace_back();
+    queued.psn = reply.psn;
+    queued.seen = reply.seen;
+    queued.qp = reply.qp;
+    queued.kind = reply.kind;
+    queued.congested = reply.congested;
     has_replies_ |= priority_bit(priority);
 }
 
@@ -83,16 +89,6 @@ void Nic::absorb(std::uint32_t length, const NicSettings& settings, Nanos now) {
         bytes_in(backlog - limit / 2, port_.link.speed).count / 64, longest_pause));
     queue_pause(settings.lossless, quanta);
     pausing_until_ = now + pause_time(quanta, port_.link.speed);
-}
-
-Nanos Nic::deadline() const {
-    if (!up_) return never;
-    if (pause_) return clock_.free_at();
-    Nanos earliest = paced_.empty() ? never : paced_.top().first;
-    for (unsigned waiting = has_ready_ | has_replies_; waiting != 0; waiting &= waiting - 1) {
-        earliest = std::min(earliest, classes_[std::countr_zero(waiting)].paused_until);
-    }
-    return std::max(earliest, clock_.free_at());
 }
 
 const Segment* Nic::take_reply(Nanos now) {

@@ -26,6 +26,10 @@ public:
     [[nodiscard]] Nanos first_time() const { return Nanos{keys_[1] >> slot_bits}; }
     [[nodiscard]] std::uint32_t first_slot() const { return keys_[1] & ((1U << slot_bits) - 1); }
 
+    [[nodiscard]] Nanos time_of(std::uint32_t slot) const {
+        return Nanos{keys_[leaves_ + slot] >> slot_bits};
+    }
+
     void set(std::uint32_t slot, Nanos time) {
         std::uint64_t key = key_of(slot, time);
         std::uint64_t* const keys = keys_.data();

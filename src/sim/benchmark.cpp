@@ -14,33 +14,35 @@ namespace {
 struct BenchmarkCase {
     const char *name, *description;
     std::string yaml;
+    std::vector<host::Transfer> transfers;  ///< In place of the first job's.
 };
 
 /// 2,000 flows of 2 KB to 2 MB, log-uniform, that load 32 hosts' 100G links by half.
-std::string mixed_flows() {
+std::vector<host::Transfer> mixed_flows() {
     constexpr double mean_bytes = (2e6 - 2e3) / 6.908, bytes_per_ns = 32 * 12.5 / 2;
     Random random{1};
-    std::string yaml = "jobs:\n- flows:\n";
+    std::vector<host::Transfer> flows;
     double at = 0;
-    for (int flow = 0; flow < 2000; ++flow) {
+    while (flows.size() < 2000) {
         const std::uint32_t from = random.below(32), to = (from + 1 + random.below(31)) % 32;
         at -= std::log(1 - random.unit()) * mean_bytes / bytes_per_ns;
-        yaml += fmt::format("  - {{from: {}, to: {}, size: {:.0f}, at: {:.0f}ns}}\n", from, to,
-                            2e3 * std::pow(1e3, random.unit()), at);
+        flows.push_back({from, to, Bytes{std::llround(2e3 * std::pow(1e3, random.unit()))},
+                         Nanos{std::llround(at)}});
     }
-    return yaml;
+    return flows;
 }
 
 std::vector<BenchmarkCase> benchmark_cases() {
-    return {
-        {"leaf-spine", "32 hosts, 2,000 flows, an ACK for each 1000-byte packet",
-         "preset: ns3-rdma\nfabric: {leaves: 4, spines: 8, hosts_per_leaf: 8}\n" + mixed_flows()},
-        {"permutation", "128 hosts each send 10 MB to one other in 1000-byte packets",
-         "fabric: {leaves: 16, spines: 8, hosts_per_leaf: 8}\nhosts: {payload: 1000}\n"
-         "jobs: {collective: sendrecv, size: 10MB, placement: random}"},
-        {"allreduce", "512 hosts at 400G, an 8 MB ring with every step across the spines",
-         "fabric: {leaves: 16, spines: 32, hosts_per_leaf: 32, host_speed: 400G}\n"
-         "jobs: {collective: allreduce, size: 8MB, placement: spread}"}};
+    return {{"leaf-spine", "32 hosts, 2,000 flows, an ACK for each 1000-byte packet",
+             "preset: ns3-rdma\nfabric: {leaves: 4, spines: 8, hosts_per_leaf: 8}\n"
+             "jobs: {flows: [{from: 0, to: 1, size: 1}]}",
+             mixed_flows()},
+            {"permutation", "128 hosts each send 10 MB to one other in 1000-byte packets",
+             "fabric: {leaves: 16, spines: 8, hosts_per_leaf: 8}\nhosts: {payload: 1000}\n"
+             "jobs: {collective: sendrecv, size: 10MB, placement: random}"},
+            {"allreduce", "512 hosts at 400G, an 8 MB ring with every step across the spines",
+             "fabric: {leaves: 16, spines: 32, hosts_per_leaf: 32, host_speed: 400G}\n"
+             "jobs: {collective: allreduce, size: 8MB, placement: spread}"}};
 }
 
 }  // namespace
@@ -49,7 +51,9 @@ std::vector<BenchmarkResult> run_benchmark() {
     std::vector<BenchmarkResult> results;
     for (const BenchmarkCase& each : benchmark_cases()) {
         const auto start = std::chrono::steady_clock::now();
-        const Results run = simulate(read_scenario(config::Document::parse(each.yaml, "")), {});
+        Scenario scenario = read_scenario(config::Document::parse(each.yaml, ""));
+        scenario.jobs.front().transfers = each.transfers;
+        const Results run = simulate(scenario, {});
         const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
         if (!run.failure.empty()) throw RunError{run.failure};
         results.push_back({each.name, each.description, run.totals.hosts.packets, time.count()});

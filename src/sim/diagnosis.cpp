@@ -32,7 +32,7 @@ void find_lossy_links(const Topology& topology, Network& network, Results& resul
     for (WireId wire = 0; wire < results.wires.size(); wire += 2) {
         std::uint64_t lost = 0;
         for (const WireId direction : {wire, reverse(wire)}) {
-            if (const auto& extras = network.wire(direction).extras) lost += extras->lost_silently;
+            if (const auto* extras = network.find_extras(direction)) lost += extras->lost_silently;
         }
         if (lost == 0) continue;
         const std::string &a = topology.nodes[topology.from(wire)].name,
@@ -101,7 +101,7 @@ std::string causes_of_stall(const Scenario& scenario, Network& network, const St
     }
     std::vector<WireId> down, lossy;
     for (WireId wire = 0; wire < results.wires.size(); ++wire) {
-        const auto& extras = network.wire(wire).extras;
+        const auto* extras = network.find_extras(wire);
         if (extras && extras->cuts > 0 && wire % 2 == 0) down.push_back(wire);
         if (extras && extras->lost_silently > 0) lossy.push_back(wire);
     }
@@ -134,9 +134,9 @@ void diagnose(const Scenario& scenario, Network& network, const StuckWires& stuc
                                                         : fmt::format("after {} without progress",
                                                                       to_string(scenario.give_up));
     results.failure = fmt::format("Gave up at {}, {}.", to_string(results.end), why);
-    if (!flows.empty()) {
-        results.failure +=
-            fmt::format(" {} stuck: {}.", counted(flows.size(), "flow"), first_few(flows));
+    if (const std::size_t count = flows.size(); count > 0) {
+        flows.erase(std::unique(flows.begin(), flows.end()), flows.end());  // A pair's queue pairs.
+        results.failure += fmt::format(" {} stuck: {}.", counted(count, "flow"), first_few(flows));
     }
     results.failure += causes_of_stall(scenario, network, stuck, results);
     results.findings.push_back({"stuck", {}, results.failure});

@@ -53,8 +53,12 @@ std::vector<Spread> spreads_of(const Variant& variant) {
                 [](Run run) { return double(run.totals.ecn_marked); }),
         measure({"retransmitted", "Resent", count}, variant,
                 [](Run run) { return double(run.totals.hosts.retransmitted); }),
+        measure({"roce_out_of_order", "Reordered", count, true}, variant,
+                [](Run run) { return double(run.totals.hosts.roce_out_of_order); }),
         measure({"lost", "Lost", count, true}, variant,
                 [](Run run) { return double(run.totals.dropped + run.totals.lost_on_links); }),
+        measure({"mean_queue_bytes", "Mean queue", bytes}, variant,
+                [](Run run) { return double(run.totals.mean_queue.count); }),
         measure({"recovery_ns", "Recovery", time, true}, variant,
                 [](Run run) { return nanos(run.totals.recovery); }),
     };

@@ -10,7 +10,7 @@ namespace weir::sim {
 
 /// How one figure varies over a variant's seeds. Runs that did not finish are left out.
 struct Spread {
-    enum class Unit { time, gbps, count };
+    enum class Unit { time, gbps, count, bytes };
     std::string key, heading;
     Unit unit;
     bool is_rare = false;  ///< A table leaves it out if it is 0 throughout.

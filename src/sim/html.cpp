@@ -150,12 +150,12 @@ private:
     }
 
     [[nodiscard]] std::string wire_table(const std::vector<WireId>& wires) const {
-        report::Table table{{"Link", ">Load", ">Paused", ">Peak queue", ">Lost"}};
+        report::Table table{{"Link", ">Load", ">Paused", ">Peak queue", ">Mean queue", ">Lost"}};
         for (const WireId wire : wires) {
             const WireResult& result = results_.wires[wire];
             table.add({name_of(wire), report::percent(result.load, 1),
                        report::percent(paused_share(wire), 1), to_string(result.peak_queue),
-                       report::grouped(result.lost)});
+                       to_string(result.mean_queue), report::grouped(result.lost)});
         }
         return table.text();
     }

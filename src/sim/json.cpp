@@ -33,6 +33,7 @@ Json totals_json(const FabricTotals& totals) {
              {"timeouts", totals.hosts.timeouts},
              {"cnps", totals.hosts.cnps},
              {"peak_queue_bytes", totals.peak_queue.count},
+             {"mean_queue_bytes", totals.mean_queue.count},
              {"flowlets", totals.flowlets}}) {
         json[key] = count;
     }

@@ -3,6 +3,7 @@ sim_engine = static_library('weir_sim_engine',
   'network.cpp',
   'sampler.cpp',
   'simulation.cpp',
+  cpp_args: '-fno-tree-vectorize',
   include_directories: headers, dependencies: sim_uses)
 sim_dep = declare_dependency(
   link_with: static_library('weir_sim',

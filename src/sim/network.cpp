@@ -7,15 +7,10 @@ namespace {
 
 constexpr std::uint64_t loss_stream = std::uint64_t{1} << 40;
 
-void prefetch(const Slot* slot) {
-    __builtin_prefetch(slot, 1);
-    __builtin_prefetch(reinterpret_cast<const char*>(slot) + 64, 1);
-}
-
 Slot* take_arrival(Network::Wire& wire) {
     Slot* const slot = std::exchange(wire.first, wire.first->next);
-    wire.arrival = slot->next_arrival;
-    prefetch(wire.first != nullptr ? wire.first : slot);
+    wire.arrival = slot->time;
+    __builtin_prefetch(wire.first != nullptr ? wire.first : slot, 1);
     return slot;
 }
 
@@ -28,8 +23,9 @@ Network::Network(const Topology& topology, std::vector<SwitchSettings> switches,
       frame_overhead_{link_of({}, nics).frame_overhead},
       cluster_{nics},
       wires_(topology.sources.size()),
+      extras_(wires_.size()),
       agenda_{topology.nodes.size()} {
-    for (const Topology::Node& node : topology.nodes) nodes_.push_back({node.wires.data()});
+    for (const Topology::Node& node : topology.nodes) nodes_.push_back({node.wires});
     for (WireId id = 0; id < wires_.size(); ++id) {
         const Cable& cable = topology.cables[cable_of(id)];
         const auto [to, port] = topology.sources[reverse(id)];
@@ -49,30 +45,44 @@ Network::Network(const Topology& topology, std::vector<SwitchSettings> switches,
         hosts_.emplace_back(cluster_, ports);
     }
     for (SwitchSettings& settings : switches) {
-        const auto ports = static_cast<std::uint32_t>(settings.ports.size());
+        const std::size_t ports = std::max<std::size_t>(settings.ports.size(), 1);
         auto core = std::make_unique<Switch>(std::move(settings), pool_);
         Worker* const worker = &core->worker();
-        switches_.push_back({std::move(core), worker, Agenda{2 * ports + 1}, ports});
+        switches_.push_back({std::move(core), worker, Agenda{ports}, Agenda{ports}});
     }
 }
 
 void Network::run_next(Nanos horizon) {
     const NodeId id = agenda_.first_slot();
     const Nanos now = agenda_.first_time();
-    const Nanos until = std::min(now + nodes_[id].lookahead, horizon);
-    agenda_.set(id, id < topology_.hosts ? run_host(id, now, until) : run_switch(id, until));
+    const Nanos until = std::min(safe_until(id, now), horizon);
+    agenda_.set(id, id >= topology_.hosts          ? run_switch(id, until)
+                    : nodes_[id].wires.size() == 1 ? run_host<1>(id, now, until)
+                                                   : run_host<std::dynamic_extent>(id, now, until));
+}
+
+inline Nanos Network::safe_until(NodeId id, Nanos now) const {
+    const Node& node = nodes_[id];
+    if (!node.was_busy) return now + node.lookahead;
+    // A neighbour sends at its next event, or when something wakes it.
+    Nanos first_send = now + max_lookahead - node.lookahead;
+    for (const WireId wire : node.wires) {
+        const NodeId peer = wires_[wire].to;
+        first_send = std::min({first_send, agenda_.time_of(peer), now + nodes_[peer].lookahead});
+    }
+    return first_send + node.lookahead;
 }
 
 inline void Network::send(Wire& wire, Slot* slot, Nanos now, Nanos last_bit) {
     ++wire.frames;
     wire.bytes += slot->length;
-    if (wire.extras && loses(wire, *slot, now)) [[unlikely]]
+    if (wire.has_extras && loses(wire, *slot, now)) [[unlikely]]
         return pool_.give(slot);
     const Nanos arrival = last_bit + wire.delay;
     slot->next = nullptr;
-    slot->next_arrival = never;
+    slot->time = never;
     if (wire.first != nullptr) {
-        wire.last->next_arrival = arrival;
+        wire.last->time = arrival;
         wire.last = wire.last->next = slot;
         return;
     }
@@ -80,12 +90,12 @@ inline void Network::send(Wire& wire, Slot* slot, Nanos now, Nanos last_bit) {
     wire.arrival = arrival;
     agenda_.hasten(wire.to, arrival);
     if (wire.to >= topology_.hosts) {
-        switches_[wire.to - topology_.hosts].agenda.hasten(wire.to_port, arrival);
+        switches_[wire.to - topology_.hosts].arrivals.hasten(wire.to_port, arrival);
     }
 }
 
-bool Network::loses(Wire& wire, Slot& slot, Nanos now) {
-    WireExtras& extras = *wire.extras;
+bool Network::loses(const Wire& wire, Slot& slot, Nanos now) {
+    WireExtras& extras = *extras_[&wire - wires_.data()];
     if (extras.cuts > 0) {
         ++extras.lost_while_down;
         extras.last_lost_while_down = now;
@@ -101,14 +111,16 @@ bool Network::loses(Wire& wire, Slot& slot, Nanos now) {
 }
 
 // A host has a port or two, so looking at them all is quicker than keeping an agenda.
+template <std::size_t Ports>
 Nanos Network::run_host(NodeId id, Nanos now, Nanos until) {
     host::Host& host = hosts_[id];
-    const std::span<const WireId> outgoing{nodes_[id].wires, host.nics().size()};
+    const std::span<const WireId, Ports> outgoing{nodes_[id].wires};
     while (now < until) {
         for (PortId port = 0; port < outgoing.size(); ++port) {
             Wire& wire = wires_[reverse(outgoing[port])];
             while (wire.arrival <= now) {
                 Slot* const slot = take_arrival(wire);
+                if (wire.first != nullptr) __builtin_prefetch(&wire.first->room.back());
                 host.receive(port, slot->frame(), {slot->length, slot->captured}, now);
                 pool_.give(slot);
             }
@@ -119,8 +131,8 @@ Nanos Network::run_host(NodeId id, Nanos now, Nanos until) {
             Nanos deadline;
             while ((deadline = host.nics()[port].deadline()) <= now) {
                 Slot* const slot = pool_.take();
-                const host::Host::Sent sent = host.transmit(port, slot->frame(), now);
-                slot->length = sent.size.length;
+                host::Host::Sent sent = host.transmit(port, slot->frame(), now);
+                slot->length = static_cast<std::uint16_t>(sent.size.length);
                 slot->captured = sent.size.captured;
                 if (slot->length == 0) pool_.give(slot);
                 else send(wires_[outgoing[port]], slot, now, sent.last_bit);
@@ -133,61 +145,76 @@ Nanos Network::run_host(NodeId id, Nanos now, Nanos until) {
 }
 
 Nanos Network::run_switch(NodeId id, Nanos until) {
+    constexpr std::size_t ports_scanned_for_an_event = 4;
     SwitchNode& node = switches_[id - topology_.hosts];
     Worker& worker = *node.worker;
-    const WireId* const outgoing = nodes_[id].wires;
-    Nanos now;
-    while ((now = node.agenda.first_time()) < until) {
-        const std::uint32_t slot = node.agenda.first_slot();
-        if (slot < node.ports) {
-            Wire& wire = wires_[reverse(outgoing[slot])];
-            Packet packet = take_arrival(wire)->packet();
-            node.agenda.set(slot, wire.arrival);
-            worker.receive(static_cast<PortId>(slot), {&packet, 1}, now);
-        } else if (const std::uint32_t port = slot - node.ports; port < node.ports) {
-            node.agenda.set(
-                slot, transmit(worker, static_cast<PortId>(port), wires_[outgoing[port]], now));
+    const std::span<const WireId> outgoing = nodes_[id].wires;
+    for (std::size_t events = 0;; ++events) {
+        const Nanos arrival = node.arrivals.first_time();
+        const Nanos other = std::min(node.departures.first_time(), node.control_at);
+        const Nanos now = std::min(arrival, other);
+        if (now >= until) {
+            nodes_[id].was_busy = events * ports_scanned_for_an_event >= outgoing.size();
+            return now;
+        }
+        if (arrival == now) {
+            const auto port = static_cast<PortId>(node.arrivals.first_slot());
+            Wire& wire = wires_[reverse(outgoing[port])];
+            Slot* const slot = take_arrival(wire);
+            node.arrivals.set(port, wire.arrival);
+            slot->time = now;
+            Packet packet = slot->packet();
+            const bool is_alone = now < std::min(other, node.arrivals.first_time());
+            const Worker::Outcome outcome = worker.receive_one(port, packet, now, is_alone);
+            if (outcome.sent != nullptr) {
+                send(wires_[outgoing[outcome.port]], slot, now, outcome.last_bit);
+            } else if (outcome.due != never) {
+                node.departures.hasten(outcome.port, std::max(outcome.due, now));
+            }
+            if (outcome.has_more) take_news(node, now);
+        } else if (node.departures.first_time() == now) {
+            const auto port = static_cast<PortId>(node.departures.first_slot());
+            Wire& wire = wires_[outgoing[port]];
+            __builtin_prefetch(&wire, 1);
+            const Worker::Outcome outcome = worker.transmit_one(port, now);
+            const bool has_sent = outcome.sent != nullptr;
+            node.departures.set(port, std::max(outcome.due, has_sent ? now : now + 1ns));
+            if (has_sent) send_from_queue(wire, outcome, now);
+            if (outcome.has_more) take_news(node, now);
         } else {
             run_control(node, now);
             for (const Event& event : node.core->take_events()) on_event(id, event);
+            take_news(node, now);
         }
-        for (PortId port; (port = worker.take_woken_port()) != no_port;) {
-            Nanos due = std::max(worker.port_deadline(port), now);
-            // An idle port would be next on the agenda anyway.
-            if (due < node.agenda.first_time() && due == now) {
-                due = transmit(worker, port, wires_[outgoing[port]], now);
-            }
-            node.agenda.hasten(node.ports + port, due);
-        }
-        if (worker.needs_control()) [[unlikely]]
-            node.agenda.hasten(2 * node.ports, now);
     }
-    return now;
 }
 
-inline Nanos Network::transmit(Worker& worker, PortId port, Wire& wire, Nanos now) {
-    __builtin_prefetch(&wire, 1);
-    const std::span<const Packet> offer = worker.poll_transmit(port, now, 1);
-    if (offer.empty()) return std::max(worker.port_deadline(port), now + 1ns);
+inline void Network::send_from_queue(Wire& wire, const Worker::Outcome& outcome, Nanos now) {
     // Routed ports add and strip no tags, so the frame is still where its slot has it.
-    Slot* const slot = static_cast<Slot*>(offer.front().handle);
-    slot->length = offer.front().length;
-    send(wire, slot, now, worker.handle_sent(port, 1, now));
-    return std::max(worker.port_deadline(port), now);
+    Slot* const slot = static_cast<Slot*>(outcome.sent);
+    slot->length = static_cast<std::uint16_t>(outcome.length);
+    const Nanos waited = now - std::min(slot->time, now);
+    wire.queueing += static_cast<double>(waited.count() * outcome.length);
+    send(wire, slot, now, outcome.last_bit);
+}
+
+void Network::take_news(SwitchNode& node, Nanos now) {
+    for (PortId port; (port = node.worker->take_woken_port()) != no_port;) {
+        node.departures.hasten(port, std::max(node.worker->port_deadline(port), now));
+    }
+    if (node.worker->needs_control()) node.control_at = now;
 }
 
 void Network::run_control(SwitchNode& node, Nanos now) {
     node.core->poll(now);
     node.worker->step(now);
     const Nanos due = std::min(node.core->next_deadline(), node.worker->step_deadline());
-    node.agenda.set(2 * node.ports, std::max(due, now + 1ns));
+    node.control_at = std::max(due, now + 1ns);
 }
 
 void Network::refresh(NodeId node, Nanos now) {
     agenda_.hasten(node, now);
-    if (topology_.is_host(node)) return;
-    SwitchNode& changed = switches_[node - topology_.hosts];
-    changed.agenda.hasten(2 * changed.ports, now);
+    if (!topology_.is_host(node)) switches_[node - topology_.hosts].control_at = now;
 }
 
 void Network::set_port(WireId outgoing, bool up, Nanos now) {
@@ -212,8 +239,9 @@ void Network::set_speed(WireId outgoing, Rate speed, Nanos now) {
 }
 
 WireExtras& Network::extras(WireId id) {
-    std::unique_ptr<WireExtras>& extras = wires_[id].extras;
+    std::unique_ptr<WireExtras>& extras = extras_[id];
     if (!extras) {
+        wires_[id].has_extras = true;
         extras =
             std::make_unique<WireExtras>(WireExtras{.random = Random{seed_, loss_stream + id}});
     }

@@ -28,8 +28,9 @@ struct WireExtras {
 /// The hosts, switches and wires of a fabric, and the events that move frames between them.
 ///
 /// A node's events run in order of time, arrivals first. Nothing that another node does can reach
-/// it sooner than its shortest link allows, so the node with the earliest event runs that far in
-/// one go. Its state stays in the cache, and the results are those of one global queue.
+/// it sooner than its neighbours' next events and its shortest link allow, so the node with the
+/// earliest event runs that far in one go. Its state stays in the cache, and the results are those
+/// of one global queue.
 class Network {
 public:
     struct alignas(64) Wire {
@@ -38,8 +39,11 @@ public:
         Nanos delay{};
         NodeId to = 0;
         PortId to_port = 0;
+        bool has_extras = false;
         std::uint64_t frames = 0, bytes = 0;  ///< Sent.
-        std::unique_ptr<WireExtras> extras;
+        /// Each frame's bytes times its nanoseconds in the switch: the integral of the queues'
+        /// depth.
+        double queueing = 0;
     };
     /// No node runs further ahead of the others than this.
     static constexpr Nanos max_lookahead = 10us;
@@ -64,6 +68,8 @@ public:
     [[nodiscard]] Switch& switch_at(NodeId node) { return *switches_[node - hosts_.size()].core; }
     [[nodiscard]] const Wire& wire(WireId id) const { return wires_[id]; }
     WireExtras& extras(WireId id);
+    /// Null if it has none.
+    [[nodiscard]] const WireExtras* find_extras(WireId id) const { return extras_[id].get(); }
     /// The line time that a wire's frames have taken so far, in bytes.
     [[nodiscard]] Bytes carried(WireId id) const;
 
@@ -71,26 +77,30 @@ public:
     std::function<void(NodeId, const Event&)> on_event = [](NodeId, const Event&) {};
 
 private:
-    /// Its agenda has a slot for each port's arrivals, then one for each port's transmitter, then
-    /// one for the slow path.
     struct SwitchNode {
         std::unique_ptr<Switch> core;
         Worker* worker;
-        Agenda agenda;
-        std::uint32_t ports;
+        Agenda arrivals, departures;  ///< By port.
+        Nanos control_at = never;
     };
     struct Node {
-        const WireId* wires;
-        Nanos lookahead = max_lookahead;
+        std::span<const WireId> wires;
+        Nanos lookahead = max_lookahead;  ///< The delay of its shortest link.
+        bool was_busy = true;  ///< In its last run it had enough events to repay safe_until().
     };
 
+    /// The time up to which nothing that has not yet been sent can reach the node.
+    [[nodiscard]] Nanos safe_until(NodeId id, Nanos now) const;
+    /// `Ports` is how many the host has, or std::dynamic_extent.
+    template <std::size_t Ports>
     Nanos run_host(NodeId id, Nanos now, Nanos until);
     Nanos run_switch(NodeId id, Nanos until);
-    /// Returns when the port is next due.
-    Nanos transmit(Worker& worker, PortId port, Wire& wire, Nanos now);
+    void send_from_queue(Wire& wire, const Worker::Outcome& outcome, Nanos now);
+    /// Puts all that the switch has asked for on its agendas.
+    static void take_news(SwitchNode& node, Nanos now);
     static void run_control(SwitchNode& node, Nanos now);
     void send(Wire& wire, Slot* slot, Nanos now, Nanos last_bit);
-    static bool loses(Wire& wire, Slot& slot, Nanos now);
+    bool loses(const Wire& wire, Slot& slot, Nanos now);
 
     const Topology& topology_;
     std::uint64_t seed_;
@@ -101,6 +111,7 @@ private:
     std::vector<SwitchNode> switches_;
     std::vector<Node> nodes_;
     std::vector<Wire> wires_;
+    std::vector<std::unique_ptr<WireExtras>> extras_;  ///< By wire.
     Agenda agenda_;
 };
 

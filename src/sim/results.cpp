@@ -1,6 +1,7 @@
 #include "results.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "incidents.h"
 
@@ -74,10 +75,14 @@ void add_wires(const Scenario& scenario, Network& network, Results& results) {
         const Nanos busy = time_of(network.carried(id), topology.cables[cable_of(id)].speed);
         result.frames = wire.frames;
         result.load = static_cast<double>(busy.count()) / static_cast<double>(results.end.count());
-        if (!wire.extras) continue;
-        result.lost = wire.extras->lost_silently + wire.extras->lost_while_down;
+        result.mean_queue =
+            Bytes{std::llround(wire.queueing / static_cast<double>(results.end.count()))};
+        results.totals.mean_queue = std::max(results.totals.mean_queue, result.mean_queue);
+        const WireExtras* extras = network.find_extras(id);
+        if (extras == nullptr) continue;
+        result.lost = extras->lost_silently + extras->lost_while_down;
         results.totals.lost_on_links += result.lost;
-        add_failure_loss(scenario, wire.extras->lost_while_down, wire.extras->last_lost_while_down,
+        add_failure_loss(scenario, extras->lost_while_down, extras->last_lost_while_down,
                          results.totals);
     }
 }

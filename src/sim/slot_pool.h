@@ -10,13 +10,14 @@
 
 namespace weir::sim {
 
-/// A frame's headers, without its payload.
+/// A frame's headers, without its payload. All that a router reads is in the first cache line.
 struct alignas(64) Slot {
-    Slot* next;          ///< On a wire or in the free list.
-    Nanos next_arrival;  ///< On a wire. Kept here so that `next` can be fetched at leisure.
-    std::uint32_t length;
-    std::uint16_t captured;
-    std::array<std::uint8_t, 106> room;
+    Slot* next;  ///< On a wire or in the free list.
+    /// On a wire: when `next` arrives, so that it can be fetched at leisure. In a switch: when it
+    /// came, or `never` if the switch made it.
+    Nanos time;
+    std::uint16_t length, captured;
+    std::array<std::uint8_t, 108> room;
 
     std::uint8_t* frame() { return room.data() + packet_headroom; }
     static constexpr std::size_t capacity = sizeof(room) - packet_headroom;
@@ -39,7 +40,8 @@ public:
 
     Packet make(std::span<const std::uint8_t> frame) noexcept override {
         Slot& slot = frame.size() > Slot::capacity ? *take_long() : *take();
-        slot.length = static_cast<std::uint32_t>(frame.size());
+        slot.time = never;
+        slot.length = static_cast<std::uint16_t>(frame.size());
         slot.captured = static_cast<std::uint16_t>(std::min(frame.size(), longest_whole));
         std::copy_n(frame.begin(), slot.captured, slot.frame());
         return slot.packet();

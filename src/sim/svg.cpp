@@ -30,6 +30,12 @@ double round_up(double value) {
     return round;
 }
 
+/// The same with less to spare: the next multiple of a fifth of a power of ten.
+double round_up_finely(double value) {
+    const double step = std::pow(10, std::floor(std::log10(value))) / 5;
+    return std::ceil(value / step) * step;
+}
+
 /// Tiers in rows. Switches that are all of one tier go in a ring, with their hosts outside it.
 std::vector<Spot> lay_out(const Topology& topology) {
     std::map<int, std::vector<NodeId>> rows;
@@ -83,6 +89,7 @@ std::string line_chart(const std::vector<Curve>& curves, AxisLabel x_label, Axis
             y_end = std::max(y_end, y);
         }
     }
+    x_end = round_up_finely(x_end);
     y_end = round_up(y_end);
     std::string svg = "<svg viewBox='0 0 545 238' role=img>", legend = "<p class=legend>";
     for (const double part : {0.0, 0.25, 0.5, 0.75, 1.0}) {

@@ -50,16 +50,41 @@ std::string nic_lines(const host::NicSettings& nics) {
 
 std::string in_unit(double value, Spread::Unit unit) {
     if (unit == Spread::Unit::time) return to_string(Nanos{std::llround(value)});
+    if (unit == Spread::Unit::bytes) return to_string(Bytes{std::llround(value)});
     return unit == Spread::Unit::gbps ? fmt::format("{:.1f}", value) : grouped(std::llround(value));
 }
 
-/// Counts show only their mean, to keep the table narrow.
 std::string spread_text(const Spread& spread) {
     std::string mean = in_unit(spread.mean, spread.unit);
     const std::string min = in_unit(spread.min, spread.unit),
                       max = in_unit(spread.max, spread.unit);
-    if (min == max || spread.unit == Spread::Unit::count) return mean;
+    if (min == max) return mean;
     return fmt::format("{} ({}..{})", mean, min, max);
+}
+
+/// A row for each variant, with these of its figures.
+std::string spreads_table(const std::vector<Variant>& variants,
+                          const std::vector<std::size_t>& figures) {
+    std::vector<std::string> headings;
+    for (const std::string& setting : variants.front().settings)
+        headings.push_back(setting.substr(0, setting.find('=')));
+    const std::vector<Spread> named = spreads_of(variants.front());
+    for (const std::size_t figure : figures) headings.push_back('>' + named[figure].heading);
+    const bool shows_failures = figures.front() == 0;
+    if (shows_failures) headings.emplace_back(">Failed");
+    report::Table table{headings};
+    for (const Variant& variant : variants) {
+        std::vector<std::string> cells;
+        for (const std::string& setting : variant.settings)
+            cells.push_back(setting.substr(setting.find('=') + 1));
+        const std::size_t failures = failures_of(variant);
+        const std::vector<Spread> spreads = spreads_of(variant);
+        for (const std::size_t figure : figures)
+            cells.push_back(failures < variant.runs.size() ? spread_text(spreads[figure]) : "-");
+        if (shows_failures) cells.push_back(grouped(failures));
+        table.add(cells);
+    }
+    return table.text();
 }
 
 void write_flows(report::OutputFile& file, const Scenario& scenario, const Results& results) {
@@ -109,35 +134,24 @@ std::string summary(const Scenario& scenario, const Results& results) {
 }
 
 std::string summary(const std::vector<Variant>& variants) {
-    std::vector<std::string> headings;
-    for (const std::string& setting : variants.front().settings)
-        headings.push_back(setting.substr(0, setting.find('=')));
-    std::set<std::string> shown;
+    constexpr std::size_t figures_in_a_table = 3;
+    std::set<std::size_t> shown;
     for (const Variant& variant : variants) {
-        for (const Spread& spread : spreads_of(variant)) {
-            if (!spread.is_rare || spread.max > 0) shown.insert(spread.key);
+        const std::vector<Spread> spreads = spreads_of(variant);
+        for (std::size_t figure = 0; figure < spreads.size(); ++figure) {
+            if (!spreads[figure].is_rare || spreads[figure].max > 0) shown.insert(figure);
         }
     }
-    for (const Spread& spread : spreads_of(variants.front())) {
-        if (shown.contains(spread.key)) headings.push_back('>' + spread.heading);
+    std::string text = fmt::format("{}: the mean and range over {}\n",
+                                   report::printable(variants.front().scenario.name),
+                                   counted(variants.front().runs.size(), "seed"));
+    std::vector<std::size_t> figures;
+    for (const std::size_t figure : shown) {
+        figures.push_back(figure);
+        if (figures.size() == figures_in_a_table || figure == *shown.rbegin())
+            text += '\n' + spreads_table(variants, std::exchange(figures, {}));
     }
-    headings.emplace_back(">Failed");
-    report::Table table{headings};
-    for (const Variant& variant : variants) {
-        std::vector<std::string> cells;
-        for (const std::string& setting : variant.settings)
-            cells.push_back(setting.substr(setting.find('=') + 1));
-        const std::size_t failures = failures_of(variant);
-        for (const Spread& spread : spreads_of(variant)) {
-            if (!shown.contains(spread.key)) continue;
-            cells.push_back(failures < variant.runs.size() ? spread_text(spread) : "-");
-        }
-        cells.push_back(grouped(failures));
-        table.add(cells);
-    }
-    return fmt::format("{}: the mean and range over {}\n\n{}",
-                       report::printable(variants.front().scenario.name),
-                       counted(variants.front().runs.size(), "seed"), table.text());
+    return text;
 }
 
 std::string description(const Scenario& scenario) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <sstream>
 
 #include "dependencies.h"
 #include "weir/base/error.h"
@@ -28,8 +29,15 @@ struct Knob {
     void (*turn)(Tunables&, double factor);
 };
 
-constexpr std::array<Knob, 5> knobs{
-    {{"ecn.max",
+constexpr std::array<Knob, 6> knobs{
+    // Both ends, in longer strides: far too low a ramp gains nothing from a small step.
+    {{"ecn",
+      [](Tunables& set, double factor) {
+          if (!set.ecn) return;
+          set.ecn->min = times(set.ecn->min, factor * factor);
+          set.ecn->max = times(set.ecn->max, factor * factor);
+      }},
+     {"ecn.max",
       [](Tunables& set, double factor) {
           if (!set.ecn) return;
           set.ecn->max = times(set.ecn->max, factor);
@@ -94,6 +102,20 @@ bool beats(const Score& challenger, const Score& holder) {
            (!holder.is_lossless || challenger.mean < holder.mean * (1 - least_gain));
 }
 
+/// What the warnings are about: their words, without those that hold figures.
+std::set<std::string> kinds_of(const std::vector<std::string>& warnings) {
+    std::set<std::string> kinds;
+    for (const std::string& warning : warnings) {
+        std::istringstream words{warning};
+        std::string kind;
+        for (std::string word; words >> word;) {
+            if (word.find_first_of("0123456789") == std::string::npos) kind += word;
+        }
+        kinds.insert(kind);
+    }
+    return kinds;
+}
+
 class Search {
 public:
     Search(const TuneOptions& options, const Tunables& start) : options_{options}, best_{start} {
@@ -125,8 +147,9 @@ private:
             try {
                 Scenario scenario = options_.load(overrides);
                 // Such as ECN that would act only after PFC: quick here, but no advice to give.
-                if (!most_warnings_) most_warnings_ = scenario.warnings.size();
-                if (scenario.warnings.size() > *most_warnings_) continue;
+                const std::set<std::string> kinds = kinds_of(scenario.warnings);
+                if (!known_warnings_) known_warnings_ = kinds;
+                if (!std::ranges::includes(*known_warnings_, kinds)) continue;
                 variants.push_back({overrides, std::move(scenario)});
                 valid.push_back(&candidate);
             } catch (const InputError&) {
@@ -151,7 +174,7 @@ private:
     Tunables best_;
     Score score_;
     std::set<std::vector<std::string>> tried_;
-    std::optional<std::size_t> most_warnings_;  ///< Those of the starting point.
+    std::optional<std::set<std::string>> known_warnings_;  ///< Those of the starting point.
     std::size_t simulated_ = 0;
 };
 

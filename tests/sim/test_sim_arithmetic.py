@@ -99,6 +99,13 @@ def test_a_slow_host_pauses_the_fabric_down_to_its_own_rate(sim):
     assert result["totals"]["pfc_frames"] > 0 == result["totals"]["dropped"]
 
 
+def test_the_mean_queue_is_half_the_peak_when_it_fills_and_drains_evenly(sim):
+    totals = sim(fabric=ONE_SWITCH, hosts={"congestion": "none"},
+                 jobs=[{"collective": "incast", "size": "4MB", "ranks": "0-2"}])["totals"]
+    assert totals["peak_queue_bytes"] == approx(4e6, rel=0.02)
+    assert totals["mean_queue_bytes"] == approx(2e6, rel=0.03)
+
+
 def test_poisson_traffic_offers_its_load_with_the_files_sizes(sim):
     (sim.folder / "sizes.txt").write_text("1000 0\n3000 50\n21000 100\n")
     flows = sim.flows(fabric=ONE_SWITCH, jobs=[

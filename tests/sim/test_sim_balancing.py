@@ -142,3 +142,18 @@ def test_afd_shortens_the_tail_of_the_mice(weir):
     for without, run in zip(wred, afd):
         assert run["flows"]["fct_p99_ns"] < without["flows"]["fct_p99_ns"]
         assert run["totals"]["dropped"] == 0
+        assert run["totals"]["mean_queue_bytes"] < without["totals"]["mean_queue_bytes"] / 2
+
+
+def test_a_match_list_keeps_tcp_in_order_while_roce_is_sprayed(weir):
+    sprayed, spared = compare(weir, "match-lists", "switch.balance.movable=everything,roce")
+    assert total(sprayed, "out_of_order") > total(sprayed, "roce_out_of_order")
+    assert total(spared, "out_of_order") == total(spared, "roce_out_of_order") > 0
+
+
+def test_a_priority_of_its_own_frees_a_job_from_the_pauses_of_another(weir):
+    (shared,), (apart,) = compare(weir, "job-priorities", "switch.qos.classify.0.priority=3,4",
+                                  seeds=1)
+    alone = 16e6 / 4096 * (4096 + 82) * 8 / 100
+    assert jct(apart) == pytest.approx(alone, rel=0.01)
+    assert jct(shared) == pytest.approx(3 * alone, rel=0.05)  # The pace of the incast's flows.

@@ -73,7 +73,8 @@ def test_these_modes_avoid_the_collisions_that_hashing_has(sim, keys):
 def test_spraying_needs_a_nic_that_accepts_reordering(sim):
     def run(recovery):
         return sim(fabric=SPREAD, jobs=PAIRS, hosts={"recovery": recovery},
-                   switch={"balance": {"mode": "packet"}})
+                   switch={"balance": {"mode": "packet"}},
+                   faults=[{"link": ["leaf1", "spine0"], "speed": "90G"}])
 
     placed, rewound = run("out-of-order"), run("go-back-n")
     assert placed["totals"]["out_of_order"] > 0 == placed["totals"]["retransmitted"]
@@ -100,7 +101,8 @@ def test_the_report_shows_when_flowlets_never_form(sim):
 
 def test_every_shipped_scenario_is_valid_without_warnings(weir, root):
     gpus = {path.stem: weir.json("check", path) for path in root.glob("conf/scenarios/*.yaml")}
-    assert [name for name, checked in gpus.items() if checked["warnings"]] == []
+    # One is there to be warned of.
+    assert [name for name, checked in gpus.items() if checked["warnings"]] == ["deadlock"]
     assert [gpus[name]["hosts"] for name in ("cisco-260", "cisco-320", "gpu-4096")] == [
         260, 320, 4096]
     assert {kind["ports"] for kind in gpus["cisco-320"]["buffers"]} == {64}

@@ -178,13 +178,20 @@ def test_any_mix_of_passing_faults_still_delivers_every_byte(sim, seed):
                **draw.choice([{"down": "300us"}, {"loss": "5%"}, {"speed": "10G", "for": "1ms"}])}
               for _ in range(3)]
     size = 8 * draw.randrange(1, 100_000)
-    flows = sim.flows(
-        "--seed", seed, fabric={**TWO_TIERS, "kind": draw.choice(["leaf-spine", "dual-plane"])},
-        switch={"balance": {"mode": draw.choice(["hash", "flowlet", "packet", "pinned"])}},
+    scenario = dict(
+        seed=seed, fabric={**TWO_TIERS, "kind": draw.choice(["leaf-spine", "dual-plane"])},
+        switch={"balance": {"mode": draw.choice(["hash", "flowlet", "packet", "pinned"]),
+                            "global": seed % 4 == 0},
+                "qos": {"queues": {"3": draw.choice([
+                    {}, {"afd": {"depth": "30KB", "elephant": "10KB"}},
+                    {"pfc": {"xoff": "30KB"}, "ecn": {"min": "5KB", "max": "20KB"}}])}}},
         hosts={"recovery": draw.choice(RECOVERIES), "qps": draw.choice([1, 3]),
                "timeout": draw.choice(["5us", "200us"]), "window": draw.choice(["off", "20KB"])},
         rlb=draw.random() < 0.3, faults=faults + [{"host": 5, "storm": "100us"}],
         jobs=[{"collective": draw.choice(["allgather", "alltoall"]), "size": size,
                "placement": "random"}])
+    # --out watches the queues, which takes every packet through the whole pipeline.
+    assert sim(**scenario) == sim("--out", sim.folder, **scenario)
+    flows = sim.flows(**scenario)
     assert all(flow["fct_ns"] for flow in flows)
     assert sum(flow["bytes"] for flow in flows) == 7 * size

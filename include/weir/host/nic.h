@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <optional>
 #include <queue>
 #include <span>
@@ -40,7 +42,10 @@ public:
 
     /// When something may next leave. May be in the past, or `never`.
     [[nodiscard]] Nanos deadline() const;
-    std::optional<PfcFrame> take_pause() { return std::exchange(pause_, std::nullopt); }
+    std::optional<PfcFrame> take_pause() {
+        if (!pause_) return std::nullopt;
+        return std::exchange(pause_, std::nullopt);
+    }
     /// Null if none may leave. Valid until the next call.
     const Segment* take_reply(Nanos now);
     QpId take_turn(std::span<QueuePair> qps, Nanos now);
@@ -72,5 +77,15 @@ private:
     WireClock drain_{max_rate};  ///< When the host will have taken all that has arrived.
     Nanos pausing_until_{};
 };
+
+inline Nanos Nic::deadline() const {
+    if (!up_) return never;
+    if (pause_) return clock_.free_at();
+    Nanos earliest = paced_.empty() ? never : paced_.top().first;
+    for (unsigned waiting = has_ready_ | has_replies_; waiting != 0; waiting &= waiting - 1) {
+        earliest = std::min(earliest, classes_[std::countr_zero(waiting)].paused_until);
+    }
+    return std::max(earliest, clock_.free_at());
+}
 
 }  // namespace weir::host

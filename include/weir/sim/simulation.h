@@ -45,6 +45,7 @@ struct FabricTotals {
     /// With ACKs counted as a flow of their own. 0 unless flowlets are in use.
     double flowlets_per_flow = 0;
     Bytes peak_queue;
+    Bytes mean_queue;                    ///< Over the whole run, of the port where that is highest.
     std::uint64_t lost_to_failures = 0;  ///< On dead links, and for want of a way round them.
     Nanos recovery{};                    ///< From a failure to the last such loss.
     double advert_share = 0;             ///< Of the link on which adverts took the most.
@@ -62,7 +63,7 @@ struct WireResult {
     std::uint64_t frames = 0, lost = 0;
     double load = 0;  ///< The share of the run for which it was busy.
     Nanos paused{};   ///< Its sender, on the priority that was paused longest.
-    Bytes peak_queue;
+    Bytes peak_queue, mean_queue;
 };
 
 /// Each wire's history, in equal intervals.
