@@ -6,30 +6,33 @@
 namespace weir {
 
 void PauseState::handle_pause(Nanos duration, bool waiting, Nanos now) noexcept {
-    if (duration == Nanos::zero()) return end_pause(now);
+    if (duration == Nanos::zero()) return end_pause(now, now);
     if (!paused_) {
         paused_ = true;
         since_ = now;
-        if (waiting) stalled_since_ = now;
+    }
+    if (waiting && stalled_since_ == never) {
+        stalled_since_ = now == end_noticed_ ? now - stalled_for_ : now;
     }
     until_ = now + duration;
 }
 
-void PauseState::end_pause(Nanos at) noexcept {
+void PauseState::end_pause(Nanos at, Nanos now) noexcept {
     if (!paused_) return;
     paused_ = false;
     until_ = at;
     total_ += std::max(at - since_, Nanos::zero());
-    stalled_since_ = never;
+    end_noticed_ = now;
+    stalled_for_ = at - std::min(std::exchange(stalled_since_, never), at);
 }
 
 PauseState::Event PauseState::poll(const Watchdog& watchdog, Nanos now) noexcept {
-    if (now >= until_) end_pause(until_);
+    if (now >= until_) end_pause(until_, now);
     if (in_storm_) {
         // Discarding empties the queue, so only the end of the pausing shows recovery.
         if (watchdog && (paused_ || now - until_ < watchdog->restore)) return Event::none;
         in_storm_ = false;
-        stalled_since_ = never;
+        stalled_since_ = end_noticed_ = never;
         return Event::storm_ended;
     }
     if (!watchdog || stalled_since_ == never || now - stalled_since_ < watchdog->detect) {
@@ -48,7 +51,7 @@ Nanos PauseState::next_deadline(const Watchdog& watchdog) const noexcept {
 }
 
 bool PauseState::reset(Nanos now) noexcept {
-    end_pause(std::min(now, until_));
+    end_pause(std::min(now, until_), never);
     return std::exchange(in_storm_, false);
 }
 

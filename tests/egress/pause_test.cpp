@@ -171,6 +171,35 @@ TEST_CASE("A queue that drains between pauses is no storm even if the worker sta
     CHECK(rig.totals().forwarded == 20'000);
 }
 
+TEST_CASE("A storm is detected although its pauses lapse whenever the worker stalls") {
+    Rig rig{watched_switch(2)};
+    rig.storm(1, priority_bit(3), 1s);
+    rig.run_for(1ms);
+    rig.inject({.count = 10});
+    for (int round = 0; round < 5; ++round) {
+        CHECK(rig.queue(1, 3).storms == 0);
+        rig.run_for(49ms);
+        rig.stall(1ms);  // Three times as long as a pause.
+        rig.inject(1, pfc_frame(priority_bit(3), longest_pause));
+    }
+    CHECK(rig.sent(1).empty());
+    CHECK(rig.queue(1, 3).storms == 1);
+    CHECK(rig.drain() == "");
+}
+
+TEST_CASE("A watchdog that is turned off and on during a storm finds it again") {
+    Rig rig{watched_switch(2, Action::alert)};
+    rig.storm(1, priority_bit(3), 2s);
+    rig.inject({.count = 10});
+    rig.run_for(300ms);
+    rig.core().apply(routed_switch(2), rig.now());
+    rig.run_for(1ms);
+    rig.core().apply(watched_switch(2), rig.now());
+    rig.run_for(201ms);
+    CHECK(rig.drops(DropReason::watchdog) == 10);
+    CHECK(rig.drain() == "");
+}
+
 TEST_CASE("A pause with nothing waiting behind it is no storm") {
     Rig rig{watched_switch(2)};
     rig.storm(1, priority_bit(3), 1s);

@@ -8,9 +8,10 @@
 namespace weir {
 
 /// The pause that a peer has put on one queue, and the watchdog that looks for a storm in it.
-/// A storm is frames waiting behind a pause that is not broken, even for an instant, for the whole
-/// detection time. It goes by the pause's own start and end, never by samples, so neither a queue
-/// that drains in the gaps nor a stalled worker looks like one.
+/// A storm is frames waiting behind a pause for the whole detection time, with no gap in which they
+/// could leave. It goes by the pause's own start and end, never by samples, so neither a queue that
+/// drains in the gaps nor a stalled worker looks like one. A pause that lapses during a stall and
+/// is renewed as the worker returns leaves no such gap: its count goes on where it stopped.
 ///
 /// Time:    call poll() at next_deadline() or later, and before handle_pause().
 /// Threads: owned by the worker that owns the queue.
@@ -38,12 +39,13 @@ public:
     void clear_total(Nanos now) noexcept;
 
 private:
-    void end_pause(Nanos at) noexcept;
+    void end_pause(Nanos at, Nanos now) noexcept;
 
     bool paused_ = false, in_storm_ = false;
     Nanos since_{}, until_{};  ///< Of the latest pause.
     Nanos stalled_since_ = never;
-    Nanos total_{};  ///< Of the pauses that have ended.
+    Nanos end_noticed_ = never, stalled_for_{};  ///< Of the latest pause that ended.
+    Nanos total_{};                              ///< Of the pauses that have ended.
 };
 
 }  // namespace weir
