@@ -63,7 +63,9 @@ void Worker::count_missed(PortId port, DropReason reason, std::uint64_t frames) 
     Totals& totals = state_->tally.totals;
     totals.received += frames;
     totals.dropped += frames;
-    if (state_->policy->ports[port].lossless != 0) totals.lossless_dropped += frames;
+    // A frame that was damaged on the cable was not lost for want of room.
+    if (state_->policy->ports[port].lossless != 0 && reason != DropReason::malformed)
+        totals.lossless_dropped += frames;
     state_->port_tallies[port].drops[static_cast<std::size_t>(reason)] += frames;
     state_->port_tallies[port].missed += frames;
 }

@@ -119,7 +119,8 @@ TEST_CASE("Frames lost below the core are lossless loss on a port with PFC") {
     Rig rig{settings};
     rig.core().worker().count_missed(0, DropReason::rx_overflow, 1000);
     rig.core().worker().count_missed(1, DropReason::no_buffer, 7);
-    CHECK(rig.totals().dropped == 1007);
+    rig.core().worker().count_missed(0, DropReason::malformed, 20);
+    CHECK(rig.totals().dropped == 1027);
     CHECK(rig.totals().lossless_dropped == 1000);
     CHECK(rig.drain() == "");
 }
