@@ -24,7 +24,7 @@ public:
 
 private:
     bool create_and_connect_socket(Socket& socket, httplib::Error&) override {
-        socket.sock = dup(connection_.get());
+        socket.sock = dup(connection_.number());
         return socket.sock >= 0;
     }
 

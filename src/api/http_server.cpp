@@ -134,7 +134,7 @@ public:
 
     ~Engine() override {
         svr_sock_ = INVALID_SOCKET;
-        eventfd_write(stop_.get(), 1);
+        eventfd_write(stop_.number(), 1);
         acceptor_.join();
     }
 
@@ -144,7 +144,7 @@ private:
         // On Linux this lowers only this thread and those that it starts.
         setpriority(PRIO_PROCESS, 0, std::min(getpriority(PRIO_PROCESS, 0) + 5, 19));
         std::list<std::future<void>> connections;  // Destroying one waits for its thread.
-        std::array<pollfd, 2> watched{{{listener_, POLLIN, 0}, {stop_.get(), POLLIN, 0}}};
+        std::array<pollfd, 2> watched{{{listener_, POLLIN, 0}, {stop_.number(), POLLIN, 0}}};
         while (poll(watched.data(), watched.size(), -1) < 0 || watched[1].revents == 0) {
             connections.remove_if(
                 [](const auto& done) { return done.wait_for(0s) == std::future_status::ready; });
@@ -169,11 +169,11 @@ private:
         constexpr std::string_view busy =
             "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 37\r\n\r\n"
             "too many clients: over 64 connections";
-        send(client.get(), busy.data(), busy.size(), MSG_NOSIGNAL);
+        send(client.number(), busy.data(), busy.size(), MSG_NOSIGNAL);
     }
 
     void serve(Descriptor client) {
-        LimitedStream stream{client.get(), stop_.get()};
+        LimitedStream stream{client.number(), stop_.number()};
         current_stream = &stream;
         bool closed = false;
         process_request(stream, true, closed, simplify_request);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "weir/control/reload.h"
 #include "weir/report/table.h"
 
 namespace weir::api {
@@ -29,6 +30,7 @@ Manager::Manager(Switch& target, ApiSettings api, const TelemetrySettings& telem
       api_{std::move(api)},
       telemetry_{telemetry},
       driver_{std::move(driver)},
+      mbufs_{planned_mbufs(target.settings())},
       counting_since_{driver_.now()},
       monitor_{target, telemetry, false} {
     start_exporter();
@@ -99,10 +101,7 @@ Manager::Changes Manager::apply(SwitchSettings settings, const TelemetrySettings
                                 std::string_view why) {
     Changes changes =
         report::difference(this->settings(), report::list_settings(settings, telemetry));
-    if (settings != target_.settings()) {
-        target_.apply(std::move(settings), now());
-        if (driver_.applied) driver_.applied();
-    }
+    if (settings != target_.settings()) target_.apply(std::move(settings), now());
     set_telemetry(telemetry);
     target_.record({.time = now(),
                     .kind = "settings_applied",
@@ -116,11 +115,13 @@ Manager::Changes Manager::apply(SwitchSettings settings, const TelemetrySettings
 Manager::Changes Manager::reload(bool dry_run) {
     Reloaded wanted = driver_.reload();
     refuse_moved_api(api_, wanted.api);
+    wanted.settings = fit_to_running(std::move(wanted.settings), target_.settings(), mbufs_);
     if (dry_run) {
         return report::difference(settings(),
                                   report::list_settings(wanted.settings, wanted.telemetry));
     }
     Changes changes = apply(std::move(wanted.settings), wanted.telemetry, "reloaded the file");
+    if (driver_.applied) driver_.applied();
     if (wanted.api.token != api_.token) {
         const auto shown = [](const std::string& token, const char* text) {
             return token.empty() ? std::nullopt : std::optional<std::string>{text};

@@ -61,6 +61,7 @@ private:
     ApiSettings api_;
     TelemetrySettings telemetry_;
     Driver driver_;
+    std::int64_t mbufs_;  ///< That the switch started with.
     Nanos counting_since_;
     report::Monitor monitor_;
     std::optional<IpfixExporter> exporter_;

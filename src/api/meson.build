@@ -1,4 +1,4 @@
-api_uses = [report_dep, threads_dep]
+api_uses = [os_dep, report_dep, threads_dep]
 api_dep = declare_dependency(
   link_with: static_library('weir_api',
     'capture.cpp',

@@ -40,7 +40,7 @@ struct Service::State {
     void listen_on_tcp(const ApiSettings& api, const Endpoint& endpoint) {
         tcp = listen_tcp(endpoint);
         const bool loopback = is_loopback(endpoint.ip);
-        serve(tcp.get(), loopback ? Door::loopback : Door::network);
+        serve(tcp.number(), loopback ? Door::loopback : Door::network);
         log(Severity::info,
             fmt::format("dashboard and /metrics on http://{}/ ({})", report::to_text(endpoint),
                         api.token.empty() ? "read-only" : "writes need the token"));

@@ -44,7 +44,7 @@ public:
                        O_RDONLY | O_DIRECTORY | O_CLOEXEC)} {
         std::string name = path.string();
         if (name.size() >= sizeof address_.sun_path) {
-            name = fmt::format("/proc/self/fd/{}/{}", folder_.get(), path.filename().string());
+            name = fmt::format("/proc/self/fd/{}/{}", folder_.number(), path.filename().string());
         }
         if (name.size() >= sizeof address_.sun_path) {
             throw InputError{path.string() +
@@ -56,7 +56,8 @@ public:
     /// Until this is destroyed, so that two switches that start together cannot both find a socket
     /// stale. It gives up after a second: anybody may hold a lock on a shared folder.
     void lock_folder() const {
-        for (int tries = 0; tries < 100 && flock(folder_.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
+        for (int tries = 0; tries < 100 && flock(folder_.number(), LOCK_EX | LOCK_NB) != 0;
+             ++tries) {
             if (errno != EWOULDBLOCK) return;
             usleep(10'000);
         }
@@ -64,7 +65,7 @@ public:
     /// Runs bind() or connect(), and returns 0 or the errno.
     int apply(int (*call)(int, const sockaddr*, socklen_t), const Descriptor& socket) const {
         const auto* address = reinterpret_cast<const sockaddr*>(&address_);
-        return call(socket.get(), address, sizeof address_) == 0 ? 0 : errno;
+        return call(socket.number(), address, sizeof address_) == 0 ? 0 : errno;
     }
 
 private:
@@ -104,10 +105,6 @@ struct InetAddress {
 };
 
 }  // namespace
-
-Descriptor::~Descriptor() {
-    if (fd_ >= 0) close(fd_);
-}
 
 std::string default_socket_path() {
     const char* chosen = socket_from_environment();
@@ -167,9 +164,9 @@ Descriptor listen_tcp(const Endpoint& endpoint) {
     const InetAddress address{endpoint};
     Descriptor listener{socket(address.get()->sa_family, SOCK_STREAM | socket_flags, 0)};
     const int on = 1;
-    if (!listener || setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-        bind(listener.get(), address.get(), address.size()) != 0 ||
-        listen(listener.get(), backlog) != 0) {
+    if (!listener || setsockopt(listener.number(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+        bind(listener.number(), address.get(), address.size()) != 0 ||
+        listen(listener.number(), backlog) != 0) {
         const int error = errno;
         throw system_failure("api.listen: cannot listen on " + report::to_text(endpoint), error);
     }
@@ -185,7 +182,7 @@ Descriptor open_udp(const Endpoint& peer) {
 int send_datagram(const Descriptor& socket, const Endpoint& peer, const void* data,
                   std::size_t size) {
     const InetAddress address{peer};
-    return sendto(socket.get(), data, size, 0, address.get(), address.size()) < 0 ? errno : 0;
+    return sendto(socket.number(), data, size, 0, address.get(), address.size()) < 0 ? errno : 0;
 }
 
 bool is_loopback(const IpAddress& ip) {

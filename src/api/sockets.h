@@ -4,27 +4,13 @@
 
 #include <optional>
 #include <string>
-#include <utility>
 
+#include "weir/os/descriptor.h"
 #include "weir/telemetry/settings.h"
 
 namespace weir::api {
 
-class Descriptor {
-public:
-    explicit Descriptor(int fd = -1) : fd_{fd} {}
-    Descriptor(Descriptor&& other) noexcept : fd_{std::exchange(other.fd_, -1)} {}
-    Descriptor& operator=(Descriptor&& other) noexcept {
-        std::swap(fd_, other.fd_);
-        return *this;
-    }
-    ~Descriptor();
-    [[nodiscard]] int get() const { return fd_; }
-    explicit operator bool() const { return fd_ >= 0; }
-
-private:
-    int fd_;
-};
+using os::Descriptor;
 
 /// A listening Unix socket that only its owner can reach, removed again at the end.
 class UnixListener {
@@ -34,7 +20,7 @@ public:
     UnixListener(const UnixListener&) = delete;
     UnixListener& operator=(const UnixListener&) = delete;
     ~UnixListener();
-    [[nodiscard]] int fd() const { return socket_.get(); }
+    [[nodiscard]] int fd() const { return socket_.number(); }
     [[nodiscard]] const std::string& path() const { return path_; }
 
 private:

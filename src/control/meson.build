@@ -15,6 +15,7 @@ control_dep = declare_dependency(
     'neighbor_cache.cpp',
     'neighbor_protocol.cpp',
     'path_weights.cpp',
+    'reload.cpp',
     'slow_path.cpp',
     'switch.cpp',
     include_directories: headers, dependencies: control_uses, override_options: ['optimization=2']),

@@ -3,33 +3,12 @@
 #include <algorithm>
 
 #include "switch_state.h"
+#include "weir/control/reload.h"
 
 namespace weir {
 namespace {
 
 constexpr std::size_t max_events = 1024;
-
-std::int64_t planned_mbufs(const SwitchSettings& settings) {
-    const BufferPlan plan = plan_buffer(settings);
-    if (!plan.is_feasible()) throw InputError{shortfall(plan)};
-    return plan.total.packets;
-}
-
-void refuse_what_needs_restart(const SwitchSettings& before, const SwitchSettings& after) {
-    const auto refuse = [](const std::string& what) {
-        throw InputError{what + " cannot change while the switch runs; restart it"};
-    };
-    if (after.workers != before.workers) refuse("the number of workers (dpdk.cores)");
-    if (after.balance.flowlets != before.balance.flowlets) refuse("balance.flowlets");
-    if (after.kernel != before.kernel) refuse("kernel");
-    if (after.ports.size() != before.ports.size()) refuse("the number of ports");
-    for (std::size_t at = 0; at < before.ports.size(); ++at) {
-        const auto port = static_cast<PortId>(at);
-        const std::string& name = before.ports[at].name;
-        if (after.ports[at].name != name) refuse("the name and place of port " + name);
-        if (owner_of(port, after) != owner_of(port, before)) refuse("the worker of port " + name);
-    }
-}
 
 }  // namespace
 
@@ -137,19 +116,7 @@ void Switch::set_link(PortId port, bool up, Nanos now) {
 }
 
 void Switch::apply(SwitchSettings settings, Nanos now) {
-    refuse_what_needs_restart(state_->settings, settings);
-    // A default pool that would now be larger makes do with the mbufs that there are.
-    if (!settings.buffer.packets && planned_mbufs(settings) > state_->mbufs) {
-        settings.buffer.packets = state_->mbufs;
-    }
-    const BufferPlan plan = plan_buffer(settings);
-    if (const std::int64_t needed = std::max(plan.least.packets, plan.total.packets);
-        needed > state_->mbufs) {
-        throw InputError{fmt::format(
-            "these settings need {} mbufs (qos.mbufs), but the switch started with {}; restart it",
-            needed, state_->mbufs)};
-    }
-    if (!plan.is_feasible()) throw InputError{shortfall(plan)};
+    settings = fit_to_running(std::move(settings), state_->settings, state_->mbufs);
     state_->dataplane.macs().set_static(state_->settings.fib.macs, settings.fib.macs);
     state_->settings = std::move(settings);
     state_->install(now);

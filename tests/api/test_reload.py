@@ -31,16 +31,25 @@ def test_a_reload_shows_the_difference_and_applies_it(switch):
     (lambda config: config.update(qso={}), 'did you mean "qos"'),
     (lambda config: config["ports"][0].update(device="h0"), "device"),
     (lambda config: config["ports"].reverse(), "ports"),
+    (lambda config: config["ports"][0].update(name="other"), "port p0"),
+    (lambda config: config.update(qos={"mbufs": 1_000_000}), "qos.mbufs"),
     (lambda config: config["api"].update(listen=1234), "api.listen")],
-    ids=["misspelt", "device", "order", "listen"])
+    ids=["misspelt", "device", "order", "name", "mbufs", "listen"])
 def test_a_file_that_is_bad_or_needs_a_restart_changes_nothing(switch, spoil, named):
     before = switch.show("config")
     switch.config["balance"] = {"mode": "packet"}
     spoil(switch.config)
+    assert named in switch.reload("--dry-run", status=2).stderr
     assert named in switch.reload(status=2).stderr
     switch.process.send_signal(signal.SIGHUP)
     wait_until(lambda: "reload refused" in switch.log.read_text())
     assert switch.show("config") == before
+
+
+def test_a_buffer_that_outgrows_its_mbufs_says_so_once(switch):
+    switch.config["qos"] = {"buffer": "200MB"}
+    assert "~ qos.mbufs: auto -> " in switch.reload().stdout
+    assert switch.reload().stdout == "No settings changed.\n"
 
 
 def test_sighup_reloads_and_logs_the_difference(switch):

@@ -26,7 +26,7 @@ struct Driver {
     /// InputError if the file is bad, or if a key of the driver's own needs a restart.
     std::function<Reloaded()> reload;
     Log log;
-    std::function<void()> applied;  ///< Optional: the switch's settings have just changed.
+    std::function<void()> applied;  ///< Optional: what `reload` last read is now in force.
     std::function<void()> cleared;  ///< Optional: `weir clear` should reset stalls and the like.
 };
 
