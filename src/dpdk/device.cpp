@@ -23,6 +23,10 @@ std::optional<std::string> Device::argument(std::string_view key) const {
     return all.substr(value, all.find(',', value) - value);
 }
 
+bool Device::is_memif_client() const {
+    return is("memif") && argument("role").value_or("client") == "client";
+}
+
 bool Device::shares_memory() const {
     return is_pci || is("virtio_user") || argument("zero-copy") == "yes";
 }

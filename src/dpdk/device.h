@@ -19,6 +19,7 @@ struct Device {
     /// Whether it is a vdev of this driver, such as "pcap".
     [[nodiscard]] bool is(std::string_view driver) const;
     [[nodiscard]] std::optional<std::string> argument(std::string_view key) const;
+    [[nodiscard]] bool is_memif_client() const;
     /// A NIC or another process reads and writes the mbufs themselves.
     [[nodiscard]] bool shares_memory() const;
     /// Every burst costs a system call.

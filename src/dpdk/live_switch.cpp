@@ -170,7 +170,8 @@ void LiveSwitch::start_ports(const config::SwitchConfig& wanted, const Eal& eal)
 void LiveSwitch::wait_for_links() {
     const Nanos until = now() + link_patience;
     for (const auto& port : ports_) {
-        while (!port->read_link().up && port->device().is_pci && now() < until) {
+        const bool is_coming_up = port->device().is_pci || port->device().is_memif_client();
+        while (!port->read_link().up && is_coming_up && now() < until) {
             std::this_thread::sleep_for(50ms);
         }
     }
@@ -285,6 +286,9 @@ void LiveSwitch::start() {
 void LiveSwitch::stop() {
     if (core_->announce_stop()) std::this_thread::sleep_for(time_to_take_leave);
     crew_->stop();
+    // The last losses and events belong in the last report.
+    links_due_ = losses_due_ = {};
+    poll(now());
 }
 
 void LiveSwitch::turn(Nanos now) {

@@ -15,6 +15,14 @@ namespace {
 
 constexpr Nanos link_period = 10ms, loss_period = 50ms;
 
+/// `weir port` and `weir pin` last until the next reload, whatever the links do.
+SwitchSettings with_operator_changes(SwitchSettings from_file, const SwitchSettings& running) {
+    for (std::size_t id = 0; id < running.ports.size(); ++id)
+        from_file.ports[id].enabled = running.ports[id].enabled;
+    from_file.balance.pins = running.balance.pins;
+    return from_file;
+}
+
 }  // namespace
 
 void LiveSwitch::poll(Nanos now) {
@@ -36,12 +44,12 @@ void LiveSwitch::poll(Nanos now) {
 void LiveSwitch::watch_link(PortId id, Nanos now) {
     Port& port = *ports_[id];
     const Port::LinkState before = port.link(), after = port.read_link();
-    if (after.speed != before.speed && !config_.devices[id].speed_given) {
+    if (after.speed != before.speed) {
         Event event{.time = now, .kind = "link_speed", .port = id};
         event.text = fmt::format("{} now runs at {}", config_.settings.ports[id].name,
                                  to_string(after.speed));
         try {
-            core_->apply(read(document_).settings, now);
+            core_->apply(with_operator_changes(read(document_).settings, core_->settings()), now);
             retime();
         } catch (const InputError& error) {
             event.severity = Severity::error;

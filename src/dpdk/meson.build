@@ -17,6 +17,7 @@ dpdk_dep = declare_dependency(
       'live_switch.cpp',
       'live_watch.cpp',
       'needs.cpp',
+      'no_fanout.cpp',
       'pfc_mode.cpp',
       'port.cpp',
       'port_plan.cpp',

@@ -126,8 +126,8 @@ void Poller::watch_ring(Inlet& inlet, std::size_t received) noexcept {
 inline std::size_t Poller::transmit(Nanos now) noexcept {
     const std::size_t sent = worker_.transmit(
         now, [&](PortId port, std::span<const Packet> offer) { return send(port, offer, now); });
-    if (jammed_ != no_port) [[unlikely]]
-        shed(std::exchange(jammed_, no_port), now);
+    if (any_jammed_) [[unlikely]]
+        shed(now);
     return sent;
 }
 
@@ -179,12 +179,16 @@ void Poller::note_refusal(PortId port, Nanos now) noexcept {
         outlet.refusing_since == never || now - outlet.last_refusal > transmit_patience / 2;
     if (afresh) outlet.refusing_since = now;
     outlet.last_refusal = now;
-    if (now - outlet.refusing_since >= transmit_patience) jammed_ = port;
+    if (now - outlet.refusing_since >= transmit_patience) any_jammed_ = outlet.jammed = true;
 }
 
-void Poller::shed(PortId port, Nanos now) noexcept {
-    for (std::size_t i = 0; i < max_burst && !worker_.poll_transmit(port, now, 1).empty(); ++i) {
-        worker_.handle_refused(port, now);
+void Poller::shed(Nanos now) noexcept {
+    any_jammed_ = false;
+    for (std::size_t id = 0; id < outlets_.size(); ++id) {
+        if (!std::exchange(outlets_[id].jammed, false)) continue;
+        const auto port = static_cast<PortId>(id);
+        for (std::size_t i = 0; i < max_burst && !worker_.poll_transmit(port, now, 1).empty(); ++i)
+            worker_.handle_refused(port, now);
     }
 }
 

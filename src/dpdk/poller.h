@@ -48,6 +48,7 @@ private:
     struct Outlet {
         std::uint16_t device, pfc_queue;
         std::uint16_t filling_rings = 0;
+        bool jammed = false;
         Nanos refusing_since = never, last_refusal{};
         std::atomic<PriorityMask>* held;
     };
@@ -60,7 +61,7 @@ private:
     std::size_t send(PortId port, std::span<const Packet> offer, Nanos now) noexcept;
     void hold_instead_of_pausing(Outlet& outlet, const Packet& pfc_frame) noexcept;
     void note_refusal(PortId port, Nanos now) noexcept;
-    void shed(PortId port, Nanos now) noexcept;
+    void shed(Nanos now) noexcept;
 
     Worker& worker_;
     MbufPool& pool_;
@@ -71,7 +72,7 @@ private:
     int restraint_ = 0;       ///< Turns before the next offer beyond what has arrived.
     bool refused_ = false;
     std::uint64_t packets_ = 0;
-    PortId jammed_ = no_port;
+    bool any_jammed_ = false;
 };
 
 }  // namespace weir::dpdk

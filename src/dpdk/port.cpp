@@ -63,6 +63,7 @@ Port::Port(Device device, const PortSettings& settings, config::PortDevice optio
             device_.arguments += ",xdp_prog=" + xdp_->program_path();
         }
     }
+    if (device_.is_memif_client()) size_memif_buffers();
     probe();
 
     const rte_eth_dev_info info = info_of(id_);
@@ -101,6 +102,17 @@ void Port::size_packet_ring(int kernel_ports) {
         say(Severity::warning,
             fmt::format("its ring holds {} frames, not {}; raise `ulimit -l` to allow more",
                         packet_ring_->frames, wanted));
+    }
+}
+
+/// DPDK repeats and corrupts frames that span several buffers once the ring is full, so each frame
+/// must fit in one. The client chooses their size.
+void Port::size_memif_buffers() {
+    if (const auto given = device_.argument("bsize")) {
+        mtu_ = std::min(mtu_, std::max(number_or(given, 0) - max_l2_header, RTE_ETHER_MIN_MTU));
+    } else if (!device_.shares_memory()) {
+        device_.arguments +=
+            fmt::format("{}bsize={}", device_.arguments.empty() ? "" : ",", room());
     }
 }
 
@@ -153,9 +165,7 @@ void Port::start(const PortSettings& settings,
     set_up_queues(pool_for);
     follow_addresses();
     check(rte_eth_dev_start(id_),
-          device_.argument("role").value_or("client") == "client" && device_.is("memif")
-              ? "connect; start the memif server first"
-              : "start");
+          device_.is_memif_client() ? "connect; start the memif server first" : "start");
     started_ = true;
 
     const bool hears_all = packet_ring_ ? interface_->adopt_packet_socket()
@@ -249,8 +259,10 @@ MacAddress Port::mac() const {
 
 int Port::room() const {
     if (device_.is("af_xdp")) return xdp_room;
+    // A memif server copies each of its client's buffers into one mbuf, however large it is.
+    const int mtu = device_.is("memif") && !device_.is_memif_client() ? max_mtu : mtu_;
     // Some NICs use only whole KiB of a buffer, and count the FCS.
-    const int frame = packet_ring_ ? packet_ring_->frame_size : mtu_ + max_l2_header + 32;
+    const int frame = packet_ring_ ? packet_ring_->frame_size : mtu + max_l2_header + 32;
     return std::max((frame + 1023) / 1024 * 1024, RTE_MBUF_DEFAULT_DATAROOM);
 }
 

@@ -110,6 +110,7 @@ public:
 
 private:
     void size_packet_ring(int kernel_ports);
+    void size_memif_buffers();
     void probe();
     void close();
     void check(int result, std::string_view action) const;

@@ -219,6 +219,20 @@ TEST_CASE("A link that goes down is flushed and logged, and carries traffic when
     CHECK(rig.delivered_in_order(0, 100));
 }
 
+TEST_CASE("Two ports that take nothing are both shed, although one is always the busier") {
+    Rig rig{{1024, 1024, 16, 16}};
+    rig.send(0, 2, {.frames = 30});
+    const Frame lossy = ip_frame(envelope_between(1, 3, 0), ip_protocol::udp, Frame(32));
+    rig.hosts[0].turn(rig.now += 1ms);
+    for (int step = 0; step < 300; ++step) {
+        rig.inject(1, lossy);
+        rig.live->turn(rig.now += 10ms);
+    }
+    for (const int port : {2, 3}) {
+        CHECK(rig.snapshot().ports[port].drops[static_cast<std::size_t>(DropReason::tx_error)] > 0);
+    }
+}
+
 TEST_CASE("In nic mode weir leaves the receive ring to fill, and sends no PFC frame") {
     Rig rig{{2048, 16}, {"ports.p0.pfc_mode=nic"}};
     rig.send(0, 1, {.frames = 2000});

@@ -9,6 +9,8 @@ from scapy.layers.inet import IP, UDP
 from scapy.layers.l2 import Ether
 from scapy.utils import rdpcap, wrpcap
 
+from replay.replay_kit import pcap_bytes, read_pcap
+
 QUICK = ("--rounds", 1, "--seconds", 0.05)
 
 
@@ -49,6 +51,28 @@ def test_two_switches_join_over_memif(lab):
     assert client.stop() == 0
     server.wait_for(lambda seen: not seen["ports"]["peer"]["up"], "the link to fall")
     assert server.stop() == 0
+
+
+def test_large_frames_that_fill_a_memif_ring_arrive_once_each(lab):
+    folder = lab.write({}).parent
+    memif = f"net_memif0,socket={folder}/memif,socket-abstract=no,role="
+    head = bytes(Ether(src="02:00:00:00:00:0a", dst="02:00:00:00:00:0b", type=0x88b6))
+    frames = [head + n.to_bytes(2, "big") * (30, 500, 2000, 4500)[n % 4] for n in range(1200)]
+    (folder / "in.pcap").write_bytes(pcap_bytes((0, frame) for frame in frames))
+
+    def switch(role, capture):
+        return lab.switch({"qos": {"buffer": "32MB"}, "ports": [
+            {"name": "peer", "device": memif + role},
+            {"name": "file", "device": f"net_pcap0,{capture}"}]})
+
+    server = switch("server", f"tx_pcap={folder}/out.pcap")
+    client = switch("client", f"rx_pcap={folder}/in.pcap")
+    client.wait_for(lambda seen: seen["totals"]["forwarded"] == len(frames), "the frames")
+    server.wait_for(lambda seen: seen["totals"]["received"] >= len(frames)
+                    and seen["totals"]["queued"] == 0, "the frames")
+    early = server.show()["drops"]["link_down"]  # Before the server saw the link come up.
+    assert server.stop() == 0
+    assert [record.frame for record in read_pcap(folder / "out.pcap")] == frames[early:]
 
 
 def test_an_idle_switch_leaves_its_core_unless_told_to_poll(lab):

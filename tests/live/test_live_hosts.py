@@ -48,6 +48,15 @@ def test_routed_hosts_ping_and_run_iperf(lab, workers):
     check_traffic(lab, left, right, switch, ["198.18.2.2", "2001:db8:2::2"])
 
 
+@pytest.mark.parametrize("network, addresses", [
+    (switched, ["198.18.0.2", "2001:db8::2"]), (routed, ["198.18.2.2", "2001:db8:2::2"])])
+def test_fragments_cross_as_they_are(lab, network, addresses):
+    left, _, switch = network(lab)
+    for address in addresses:
+        assert left.pings(address, "-s", 5000)
+    assert switch.show()["drops"]["oversize"] == 0
+
+
 def test_jumbo_frames_cross_interfaces_that_carry_them(lab):
     left, _, switch = switched(lab, mtu=9216)
     assert left.pings("198.18.0.2", "-M", "do", "-s", 9216 - 28)
