@@ -11,6 +11,7 @@ using Findings = std::vector<Finding>;
 
 // Each appends what it finds.
 void find_pause_trouble(const Report& report, Findings& findings);
+void find_ignored_pauses(const Report& report, Findings& findings);
 void find_headroom_loss(const Report& report, Findings& findings);
 void find_early_pfc(const Report& report, Findings& findings);
 void find_overloaded_core(const Report& report, Findings& findings);
@@ -34,6 +35,7 @@ std::vector<QueueAt> all_queues(const Snapshot& snapshot);
 const Microburst* deepest_burst(const Report& report, PortId port, int priority);
 /// A line for each of its heaviest flows.
 void add_burst_flows(const Report& report, const Microburst& burst, Finding& finding);
+bool is_storm(const Report& report, const QueueAt& at);
 /// Whether the peer's pauses, more than the load, explain the queue's depth.
 bool is_held_back(const Report& report, const QueueAt& at);
 /// Whether the buffer, and not a filling receive ring, made weir pause the peer.

@@ -55,13 +55,21 @@ void add_burst_flows(const Report& report, const Microburst& burst, Finding& fin
     }
 }
 
-bool is_held_back(const Report& report, const QueueAt& at) {
+bool is_storm(const Report& report, const QueueAt& at) {
     if (at.queue.storms > 0) return true;
+    // With the watchdog off nothing counts storms, so judge by the time spent paused.
+    const Nanos elapsed = report.snapshot.time - report.driver.start;
+    return !at.port.watchdog && at.queue.peak_bytes > 0 && at.queue.paused * 2 > elapsed &&
+           at.queue.paused >= WatchdogSettings{}.detect;
+}
+
+bool is_held_back(const Report& report, const QueueAt& at) {
+    if (is_storm(report, at)) return true;
     const Microburst* burst = deepest_burst(report, at.id, at.priority);
-    // Against the time that the queue was at work, so that idle hours do not hide the pauses.
-    const Nanos sending =
-        time_of(Bytes{static_cast<std::int64_t>(at.queue.tx_bytes)}, at.port.link.speed);
-    return burst != nullptr && at.queue.paused * 4 > sending;
+    if (burst == nullptr) return false;
+    // By the burst alone, so that hours of other traffic neither hide the pauses nor frame them.
+    const Nanos sending = time_of(Bytes{burst->sent_bytes}, at.port.link.speed);
+    return std::min(at.queue.paused, burst->duration - sending) * 5 > burst->duration;
 }
 
 bool paused_for_buffer(const Report& report, const QueueSnapshot& queue) {
@@ -98,9 +106,9 @@ std::vector<Finding> diagnose(const Report& report) {
     Findings findings;
     // Causes before their symptoms.
     for (const auto find :
-         {find_silent_loss, find_pfc_mismatch, find_pause_trouble, find_overloaded_core,
-          find_headroom_loss, find_lossy_roce, find_polarized_hash, find_early_pfc, find_congestion,
-          find_forwarding_loss}) {
+         {find_silent_loss, find_pfc_mismatch, find_pause_trouble, find_ignored_pauses,
+          find_overloaded_core, find_headroom_loss, find_lossy_roce, find_polarized_hash,
+          find_early_pfc, find_congestion, find_forwarding_loss}) {
         find(report, findings);
     }
     std::stable_sort(findings.begin(), findings.end(),

@@ -161,7 +161,10 @@ Report Monitor::report(Nanos now, DriverFacts driver, std::size_t flow_limit) co
     Report report{.snapshot = state_->target.snapshot(now), .driver = std::move(driver)};
     PathGroups groups{state_->target};
     if (state_->tables.count() > 0) report.flows = state_->flow_report(flow_limit, groups);
-    if (state_->detectors.count() > 0) report.bursts = state_->burst_report(now);
+    if (state_->detectors.count() > 0) {
+        report.bursts = state_->burst_report(now);
+        for (const Microburst& burst : report.bursts->bursts) groups.count(burst);
+    }
     report.groups = groups.groups();
     return report;
 }

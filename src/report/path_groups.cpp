@@ -36,25 +36,40 @@ PathGroups::PathGroups(const Switch& target) {
     for (const RouteRow& route : target.routes()) {
         const std::vector<PortId> ports = equal_cost_ports(route, ids);
         if (ports.size() > 1 && known.emplace(ports, groups_.size()).second) {
-            groups_.push_back({route.to, ports, std::vector<std::uint64_t>(ports.size())});
+            groups_.push_back({route.to, ports, std::vector<std::uint64_t>(ports.size()),
+                               std::vector<PriorityMask>(ports.size())});
         }
         group_of_[route.to.network()] = ports.size() > 1 ? known[ports] : no_group;
         lengths_.insert(route.to.length);
     }
 }
 
-void PathGroups::count(const Flow& flow) {
-    if (groups_.empty()) return;
+std::size_t PathGroups::group_towards(const IpAddress& destination) const {
+    if (groups_.empty()) return no_group;
     for (const int length : lengths_) {
-        if (length > flow.key.destination.bits()) continue;
-        const auto route = group_of_.find(Prefix{flow.key.destination, length}.network());
-        if (route == group_of_.end()) continue;
-        if (route->second == no_group) return;
-        PathGroup& group = groups_[route->second];
-        const auto port = std::find(group.ports.begin(), group.ports.end(), flow.out_port);
-        if (port != group.ports.end()) ++group.flows[port - group.ports.begin()];
-        return;
+        if (length > destination.bits()) continue;
+        const auto route = group_of_.find(Prefix{destination, length}.network());
+        if (route != group_of_.end()) return route->second;
     }
+    return no_group;
+}
+
+void PathGroups::count(const Flow& flow) {
+    const std::size_t index = group_towards(flow.key.destination);
+    if (index == no_group) return;
+    PathGroup& group = groups_[index];
+    const auto port = std::find(group.ports.begin(), group.ports.end(), flow.out_port);
+    if (port != group.ports.end()) ++group.flows[port - group.ports.begin()];
+}
+
+void PathGroups::count(const Microburst& burst) {
+    if (burst.flows.size() < 2) return;
+    const std::size_t index = group_towards(burst.flows[0].key.destination);
+    if (index == no_group || index != group_towards(burst.flows[1].key.destination)) return;
+    PathGroup& group = groups_[index];
+    const auto port = std::find(group.ports.begin(), group.ports.end(), burst.port);
+    if (port != group.ports.end())
+        group.collided[port - group.ports.begin()] |= priority_bit(burst.priority);
 }
 
 }  // namespace weir::report

@@ -14,10 +14,14 @@ class PathGroups {
 public:
     explicit PathGroups(const Switch& target);
     void count(const Flow& flow);
+    void count(const Microburst& burst);
     [[nodiscard]] const std::vector<PathGroup>& groups() const { return groups_; }
 
 private:
     static constexpr std::size_t no_group = ~std::size_t{};
+
+    [[nodiscard]] std::size_t group_towards(const IpAddress& destination) const;
+
     std::vector<PathGroup> groups_;
     std::map<Prefix, std::size_t> group_of_;
     std::set<int, std::greater<>> lengths_;

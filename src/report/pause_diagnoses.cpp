@@ -17,13 +17,6 @@ bool has_stalled(const Report& report) {
     });
 }
 
-/// With the watchdog off nothing counts storms, so judge by the time spent paused.
-bool is_storm(const Report& report, const QueueAt& at) {
-    const Nanos elapsed = report.snapshot.time - report.driver.start;
-    return at.queue.storms > 0 || (!at.port.watchdog && at.queue.paused * 2 > elapsed &&
-                                   at.queue.paused >= WatchdogSettings{}.detect);
-}
-
 Finding pause_finding(const Report& report, const QueueAt& at) {
     const QueueSnapshot& queue = at.queue;
     Finding finding{.port = at.id, .priority = at.priority};
@@ -97,8 +90,26 @@ Finding headroom_finding(const Report& report, const std::vector<QueueAt>& loser
     return finding;
 }
 
+/// For pauses that came below ECN's `max`, although xoff lies above it.
+std::string early_pause_advice(const BufferSnapshot& buffer, bool reached_xoff, int priority) {
+    if (reached_xoff) {
+        return fmt::format(
+            "Each sender's xoff was spread over several queues: lower qos.queues.{0}.ecn, or raise "
+            "qos.queues.{0}.pfc.xoff.",
+            priority);
+    }
+    const auto share = [](std::int64_t part, std::int64_t whole) {
+        return static_cast<double>(part) / static_cast<double>(whole);
+    };
+    return share(buffer.peak.packets, buffer.shared.packets) >
+                   share(buffer.peak.bytes, buffer.shared.bytes)
+               ? "Small frames used up the mbufs first: raise qos.mbufs, or lower ECN."
+               : "The shared buffer ran low first: raise qos.buffer, or lower ECN.";
+}
+
 /// Why ECN did not slow the senders before they were paused; empty if it had its chance.
-std::optional<Finding> early_pfc_finding(const QueueAt& deepest, Bytes xoff) {
+std::optional<Finding> early_pfc_finding(const Report& report, const QueueAt& deepest, Bytes xoff,
+                                         bool reached_xoff) {
     const QueueSnapshot& queue = deepest.queue;
     const auto& wred = queue.settings.wred;
     Finding finding{.kind = "pfc_before_ecn", .port = deepest.id, .priority = deepest.priority};
@@ -121,10 +132,11 @@ std::optional<Finding> early_pfc_finding(const QueueAt& deepest, Bytes xoff) {
         finding.evidence.push_back(fmt::format("ECN runs from {} to {}; xoff is {}",
                                                to_string(wred->min), to_string(wred->max),
                                                to_string(xoff)));
-        finding.advice = xoff <= wred->max
-                             ? fmt::format("Raise qos.queues.{}.pfc.xoff above {}, or lower ECN.",
-                                           deepest.priority, to_string(wred->max))
-                             : "The shared buffer ran low first: raise qos.buffer, or lower ECN.";
+        finding.advice =
+            xoff <= wred->max
+                ? fmt::format("Raise qos.queues.{}.pfc.xoff above {}, or lower ECN.",
+                              deepest.priority, to_string(wred->max))
+                : early_pause_advice(report.snapshot.buffer, reached_xoff, deepest.priority);
     } else if (queue.ecn_marked + queue.already_ce == 0 && queue.tx_packets > 0) {
         finding.evidence.emplace_back("the packets were not ECN-capable");
         finding.advice = "Enable ECN on the senders.";
@@ -139,6 +151,29 @@ std::optional<Finding> early_pfc_finding(const QueueAt& deepest, Bytes xoff) {
 void find_pause_trouble(const Report& report, Findings& findings) {
     for (const QueueAt& at : all_queues(report.snapshot)) {
         if (is_held_back(report, at)) findings.push_back(pause_finding(report, at));
+    }
+}
+
+void find_ignored_pauses(const Report& report, Findings& findings) {
+    for (std::size_t id = 0; id < report.snapshot.ports.size(); ++id) {
+        const PortSnapshot& port = report.snapshot.ports[id];
+        Finding finding{.kind = "pause_ignored", .port = static_cast<PortId>(id)};
+        if (port.pause_rx_ignored > 0)
+            finding.evidence.push_back(counted(port.pause_rx_ignored, "802.3x pause"));
+        // Some NICs name every priority in each PFC frame, so one that is obeyed clears the peer.
+        const bool obeyed = std::any_of(port.queues.begin(), port.queues.end(),
+                                        [](const auto& queue) { return queue.pfc_rx > 0; });
+        for (std::size_t priority = 0; !obeyed && priority < priority_count; ++priority) {
+            if (const std::uint64_t frames = port.queues[priority].pfc_rx_ignored) {
+                finding.evidence.push_back(fmt::format("{} for priority {}, which is lossy here",
+                                                       counted(frames, "PFC frame"), priority));
+            }
+        }
+        if (finding.evidence.empty()) continue;
+        finding.text = fmt::format(
+            "The peer on {} sends pauses that weir ignores, so it may drop packets.", port.name);
+        finding.advice = "Turn 802.3x off on the peer, and run PFC on the same priorities as weir.";
+        findings.push_back(std::move(finding));
     }
 }
 
@@ -161,17 +196,19 @@ void find_early_pfc(const Report& report, Findings& findings) {
     for (int priority = 0; priority < int{priority_count}; ++priority) {
         const QueueAt* deepest = nullptr;
         std::optional<Bytes> xoff;
+        bool reached_xoff = true;
         std::vector<std::string> paused;
         for (const QueueAt& at : queues) {
             if (at.priority != priority) continue;
             if (!deepest || at.queue.peak_bytes > deepest->queue.peak_bytes) deepest = &at;
             if (paused_for_buffer(report, at.queue)) {
                 xoff = std::min(xoff.value_or(max_buffer), at.queue.buffer.pfc->xoff);
+                reached_xoff &= at.queue.ingress_peak_bytes >= at.queue.buffer.pfc->xoff.count;
                 paused.push_back(at.port.name);
             }
         }
         if (!xoff || !deepest || is_held_back(report, *deepest)) continue;
-        if (auto finding = early_pfc_finding(*deepest, *xoff)) {
+        if (auto finding = early_pfc_finding(report, *deepest, *xoff, reached_xoff)) {
             finding->text = fmt::format(
                 "PFC acts before ECN on priority {}: weir paused {}, and so all their flows, "
                 "before marks could slow the ones at fault.",

@@ -47,6 +47,24 @@ std::optional<Finding> congestion_finding(const Report& report, const QueueAt& a
     return finding;
 }
 
+/// A lossy queue can overflow with no microburst: its threshold may lie below their `rise`.
+std::optional<Finding> overflow_finding(const QueueAt& at) {
+    const std::uint64_t lost = at.port.drops[static_cast<std::size_t>(DropReason::queue_full)] +
+                               at.port.drops[static_cast<std::size_t>(DropReason::wred)];
+    if (at.queue.buffer.pfc || at.queue.drops == 0 || lost == 0) return std::nullopt;
+    return Finding{
+        .kind = "queue_full",
+        .port = at.id,
+        .priority = at.priority,
+        .text = fmt::format("More arrived for {} queue {} than it could send or hold.",
+                            at.port.name, at.priority),
+        .evidence = {fmt::format("the queue reached {} and dropped {}",
+                                 to_string(Bytes{at.queue.peak_bytes}),
+                                 counted(at.queue.drops, "packet"))},
+        .advice =
+            "Slow the senders, or raise the queue's threshold. `weir show flows` names them."};
+}
+
 /// Whether one link has half as many flows again as its share, and a fair hash would do that less
 /// than once in 10,000 times (a Chernoff bound, summed over the links).
 bool is_lopsided(const std::vector<std::uint64_t>& flows) {
@@ -61,13 +79,15 @@ bool is_lopsided(const std::vector<std::uint64_t>& flows) {
 }
 
 /// A burst of several flows on the busiest link while another link stood nearly idle.
-const Microburst* collision_in(const Report& report, PortId busiest, PortId idlest) {
+const Microburst* collision_in(const Report& report, PortId busiest, PortId idlest,
+                               PriorityMask collided) {
     const auto& ports = report.snapshot.ports;
     if (ports[idlest].tx_bytes * 4 >= ports[busiest].tx_bytes) return nullptr;
     for (int priority = 0; priority < int{priority_count}; ++priority) {
         const Microburst* burst = deepest_burst(report, busiest, priority);
         const QueueAt at{busiest, priority, ports[busiest], ports[busiest].queues[priority]};
-        if (burst && burst->flows.size() > 1 && !is_held_back(report, at)) return burst;
+        if (burst && (collided & priority_bit(priority)) != 0 && !is_held_back(report, at))
+            return burst;
     }
     return nullptr;
 }
@@ -82,6 +102,11 @@ std::string_view forwarding_advice(DropReason reason) {
         case DropReason::mtu_exceeded: return "Use one MTU along the whole path.";
         case DropReason::link_down: return "Bring the link up, or route around it.";
         case DropReason::no_buffer: return "Give DPDK more memory.";
+        case DropReason::malformed:
+            return "Check the cable and the sender. A capture taken on a sender may lack "
+                   "checksums.";
+        case DropReason::tx_error: return "The port takes no frames: check its peer and driver.";
+        case DropReason::tunnel: return "Give both ends the same vxlan.peers and segments.";
         default: return "";
     }
 }
@@ -90,10 +115,9 @@ std::string_view forwarding_advice(DropReason reason) {
 
 void find_congestion(const Report& report, Findings& findings) {
     for (const QueueAt& at : all_queues(report.snapshot)) {
-        if (at.queue.peak_bytes == 0) continue;
+        if ((at.queue.peak_bytes == 0 && at.queue.drops == 0) || is_held_back(report, at)) continue;
         const Microburst* burst = deepest_burst(report, at.id, at.priority);
-        if (burst == nullptr || is_held_back(report, at)) continue;
-        if (auto finding = congestion_finding(report, at, *burst)) {
+        if (auto finding = burst ? congestion_finding(report, at, *burst) : overflow_finding(at)) {
             findings.push_back(std::move(*finding));
         }
     }
@@ -106,7 +130,8 @@ void find_polarized_hash(const Report& report, Findings& findings) {
         const auto [idlest, busiest] = std::minmax_element(
             group.ports.begin(), group.ports.end(),
             [&](PortId a, PortId b) { return ports[a].tx_bytes < ports[b].tx_bytes; });
-        const Microburst* collision = collision_in(report, *busiest, *idlest);
+        const Microburst* collision =
+            collision_in(report, *busiest, *idlest, group.collided[busiest - group.ports.begin()]);
         if (collision == nullptr && !is_lopsided(group.flows)) continue;
 
         Finding finding{.kind = "polarized_hash", .port = *busiest};
@@ -145,30 +170,43 @@ void find_lossy_roce(const Report& report, Findings& findings) {
             "{} from {} on {} with DSCP {}, in queue {}", counted(roce.packets, "packet"),
             to_string(roce.source), port_name(snapshot, roce.port), roce.dscp, roce.priority));
     }
-    finding.advice = fmt::format(
-        "Have the senders use a lossless queue's DSCP (26 in the roce preset). If DSCP {} is "
-        "meant for RoCE alone, map it to that queue in qos.dscp.",
-        sources[0].dscp);
+    const auto& queues = snapshot.ports[sources[0].port].queues;
+    if (std::any_of(queues.begin(), queues.end(),
+                    [](const auto& of) { return of.buffer.pfc.has_value(); })) {
+        finding.advice = fmt::format(
+            "Have the senders use a lossless queue's DSCP (26 in the roce preset), or its PCP "
+            "under "
+            "qos.trust: pcp. If DSCP {} is meant for RoCE alone, map it to that queue in qos.dscp.",
+            sources[0].dscp);
+    } else {
+        finding.advice = "That port has no lossless queue: check qos.preset and its pfc_mode.";
+    }
     findings.push_back(std::move(finding));
 }
 
 void find_forwarding_loss(const Report& report, Findings& findings) {
     const Snapshot& snapshot = report.snapshot;
-    for (const DropSample& sample : snapshot.drop_samples) {
-        const std::string_view advice = forwarding_advice(sample.reason);
-        const auto reason = static_cast<std::size_t>(sample.reason);
-        if (advice.empty() || snapshot.drops[reason] == 0) continue;
+    for (std::size_t index = 0; index < drop_reason_count; ++index) {
+        const auto reason = static_cast<DropReason>(index);
+        Finding finding{.kind = std::string{describe(reason).name},
+                        .advice = std::string{forwarding_advice(reason)}};
+        if (finding.advice.empty() || snapshot.drops[index] == 0) continue;
         std::vector<std::string> names;
-        for (const PortSnapshot& port : snapshot.ports) {
-            if (port.drops[reason] > 0) names.push_back(port.name);
+        for (std::size_t id = 0; id < snapshot.ports.size(); ++id) {
+            if (snapshot.ports[id].drops[index] == 0) continue;
+            if (names.empty()) finding.port = static_cast<PortId>(id);
+            names.push_back(snapshot.ports[id].name);
         }
-        findings.push_back({.kind = std::string{describe(sample.reason).name},
-                            .port = sample.in_port,
-                            .text = fmt::format("weir dropped {} at {} because {}.",
-                                                counted(snapshot.drops[reason], "packet"),
-                                                listed(names), describe(sample.reason).meaning),
-                            .evidence = {"the latest: " + describe(sample)},
-                            .advice = std::string{advice}});
+        finding.text = fmt::format("weir dropped {} at {} because {}.",
+                                   counted(snapshot.drops[index], "packet"), listed(names),
+                                   describe(reason).meaning);
+        // What a device lost leaves no sample.
+        for (const DropSample& sample : snapshot.drop_samples) {
+            if (sample.reason != reason) continue;
+            finding.port = sample.in_port;
+            finding.evidence.push_back("the latest: " + describe(sample));
+        }
+        findings.push_back(std::move(finding));
     }
 }
 

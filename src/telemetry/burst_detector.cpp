@@ -76,12 +76,14 @@ void BurstDetector::on_queued(std::span<const Packet> packets, Bytes depth, Nano
         queue.weight = 1;
     }
     queue.peak = std::max(queue.peak, depth.count);
+    queue.depth = depth.count;
+    sample(queue, port, packets);
     if (queue.start == never && depth > port.rise) {
         queue.start = now;
+        queue.held = depth.count;
         queue.profile = {};
     }
     if (queue.start != never) queue.profile.add(now - queue.start, depth.count);
-    sample(queue, port, packets);
 }
 
 void BurstDetector::sample(Queue& queue, const Port& port,
@@ -89,6 +91,7 @@ void BurstDetector::sample(Queue& queue, const Port& port,
     while (queue.skip < packets.size()) {
         const Packet& packet = packets[queue.skip];
         queue.flows.add(packet, queue.weight * packet.length);
+        queue.held += queue.weight * packet.length;
         // About 32 samples on the way from `fall` to `rise`, and ever fewer in a long burst.
         const std::int64_t thinning = std::min<std::int64_t>(1 + ++queue.samples / 128, 64);
         const std::int64_t bytes = (port.rise - port.fall).count / 32;
@@ -108,6 +111,7 @@ void BurstDetector::on_sent(PortId id, std::size_t, const QueueDepths& depths, N
         const auto priority = static_cast<std::size_t>(std::countr_zero(left));
         const std::size_t index = id * priority_count + priority;
         Queue& queue = queues_[index];
+        queue.depth = depths[priority];
         if (queue.start != never) queue.profile.add(now - queue.start, depths[priority]);
         if (depths[priority] > port.fall.count) continue;
         port.above_fall &= static_cast<PriorityMask>(~priority_bit(priority));
@@ -122,6 +126,7 @@ BurstDetector::Record BurstDetector::record_of(std::size_t index, Nanos now) con
                             .start = queue.start,
                             .duration = std::max(now - queue.start, Nanos{}),
                             .peak_bytes = queue.peak,
+                            .sent_bytes = std::max<std::int64_t>(queue.held - queue.depth, 0),
                             .profile = queue.profile,
                             .senders = queue.flows.senders()}};
     record.share_count = queue.flows.heaviest(record.shares);

@@ -44,6 +44,17 @@ TEST_CASE("A busy core is overloaded only once its receive ring fills", "[report
     }
 }
 
+TEST_CASE("What a device lost is a finding although no packet was seen", "[report][why]") {
+    Report report;
+    constexpr auto no_buffer = static_cast<std::size_t>(DropReason::no_buffer);
+    report.snapshot.ports.resize(2);
+    report.snapshot.ports[1].drops[no_buffer] = report.snapshot.drops[no_buffer] = 9;
+    const auto findings = diagnose(report);
+    REQUIRE(findings.size() == 1);
+    CHECK(findings[0].kind == "no_buffer");
+    CHECK(findings[0].port == 1);
+}
+
 TEST_CASE("A counter that cannot be read is unknown, never 0", "[report]") {
     Report report = live_report();
     CHECK_THAT(metrics_text(report), Contains("weir_port_missed_packets_total{port=\"eth1\"} 0"));

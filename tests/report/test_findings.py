@@ -137,3 +137,68 @@ def test_a_peer_that_ignores_pauses_is_not_blamed_on_the_headroom(bench):
 def test_a_missing_route_is_shown_with_a_packet(bench):
     found = findings(bench, {1: stream(1, 77, 3)})
     assert "> 198.18.77.2 qp 1, DSCP 26" in evidence(found["no_route"])
+
+
+def test_a_storm_that_holds_only_a_few_packets_is_found_with_the_watchdog_off(bench):
+    storm = [(n * 300_000, pfc(0, 65535)) for n in range(1000)]
+    assert list(findings(bench, {0: storm, **incast(1, 10)}, "qos.watchdog=off")) == ["pause_storm"]
+    assert not findings(bench, {0: storm}, "qos.watchdog=off")
+
+
+def delayed(frames, nanoseconds):
+    return [(time + nanoseconds, frame) for time, frame in frames]
+
+
+def test_earlier_pauses_are_not_blamed_for_an_incast(bench):
+    pauses = [(n * 300_000, pfc(0, 65535)) for n in range(10)]
+    later = {host: delayed(frames, 1e7) for host, frames in incast(2, 3000).items()}
+    assert list(findings(bench, {0: pauses, **later})) == ["incast"]
+
+
+def test_earlier_traffic_does_not_hide_a_peer_s_pauses(bench):
+    pause = [(6000 * wire_time(SIZE) / 0.5, pfc(0, 65535))]
+    assert list(findings(bench, {0: pause, 1: stream(1, 0, 7000, load=0.5)})) == ["paused_by_peer"]
+
+
+def test_an_incast_on_a_host_behind_an_uplink_is_not_blamed_on_the_hash(bench):
+    traffic = {**spread(64, 256, vary_port=True), 5: stream(5, 1, 2000), 6: stream(6, 1, 2000)}
+    assert list(findings(bench, traffic, UPLINKS, ports=7)) == ["incast"]
+
+
+@pytest.mark.parametrize("setting", ["qos.queues.0.limit=100KB",
+                                     "qos.queues.0.ecn={min: 20KB, max: 40KB, drop: true}"])
+def test_a_shallow_lossy_queue_that_drops_is_named(bench, setting):
+    found = findings(bench, {host: stream(host, 0, 200, dscp=0) for host in (1, 2)}, setting)
+    assert (found["queue_full"]["port"], found["queue_full"]["queue"]) == ("p0", 0)
+
+
+def test_the_mbufs_that_are_advised_for_small_frames_let_ecn_act_first(bench):
+    traffic = {host: [(0, roce(host, 0, size=64))] * 30_000 for host in (1, 2)}
+    assert "raise qos.mbufs" in findings(bench, traffic)["pfc_before_ecn"]["advice"]
+    assert list(findings(bench, traffic, "qos.mbufs=200000")) == ["incast"]
+
+
+def test_a_sender_that_fills_several_queues_is_not_put_down_to_the_buffer(bench):
+    fan_out = {2: [(0, roce(2, psn % 2, psn // 2, SIZE)) for psn in range(3000)]}
+    found = findings(bench, fan_out, "ports.p0.speed=25G", "ports.p1.speed=25G",
+                     "qos.queues.3.ecn={min: 150KB, max: 3MB}")
+    assert "spread over several queues" in found["pfc_before_ecn"]["advice"]
+
+
+def test_roce_on_a_port_with_no_pfc_is_not_blamed_on_its_dscp(bench):
+    found = findings(bench, incast(1, 10), "qos.preset=none")
+    assert "no lossless queue" in found["roce_in_lossy_queue"]["advice"]
+
+
+def test_a_peer_whose_pauses_are_all_ignored_is_named(bench):
+    link_pause = pfc(1, 0)[:14] + bytes.fromhex("0001ffff") + bytes(42)
+    found = bench.replay({0: [(0, pfc(0, 100, priority=4))], 1: [(0, link_pause)],
+                          2: [(0, pfc(2, 0, priority=4)), (0, pfc(2, 100))]})["findings"]
+    assert [(each["kind"], each["port"], each["evidence"]) for each in found] == [
+        ("pause_ignored", "p0", ["1 PFC frame for priority 4, which is lossy here"]),
+        ("pause_ignored", "p1", ["1 802.3x pause"])]
+
+
+def test_damaged_packets_are_named(bench):
+    frame = roce(1, 0)
+    assert list(findings(bench, {1: [(0, frame[:24] + b"\xff\xfe" + frame[26:])]})) == ["malformed"]

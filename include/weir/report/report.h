@@ -61,6 +61,8 @@ struct PathGroup {
     Prefix example;  ///< One of the routes that use it.
     std::vector<PortId> ports;
     std::vector<std::uint64_t> flows;  ///< On each port; zeros unless the flow table was read.
+    /// On each port: the queues in which two flows of these routes were a burst's heaviest.
+    std::vector<PriorityMask> collided;
 };
 
 /// All that is known of one switch at one time. Every output is made from this alone.

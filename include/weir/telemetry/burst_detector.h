@@ -75,7 +75,8 @@ private:
     };
     struct Queue {
         Nanos start = never;  ///< Of the burst under way.
-        std::int64_t peak = 0;
+        std::int64_t peak = 0, depth = 0;
+        std::int64_t held = 0;     ///< Bytes that it began with or has gained since, by samples.
         std::size_t skip = 0;      ///< Packets before the next sample.
         std::int64_t weight = 1;   ///< How many packets that sample stands for.
         std::int64_t samples = 0;  ///< Since it rose above `fall`.

@@ -70,6 +70,7 @@ struct Microburst {
     Nanos start{}, duration{};
     bool ongoing = false;
     std::int64_t peak_bytes = 0;
+    std::int64_t sent_bytes = 0;  ///< While it lasted; estimated from samples.
     DepthProfile profile;
     std::bitset<max_ports> senders;  ///< The ingress ports that fed it.
     std::vector<Share> flows;        ///< The heaviest few, heaviest first.
