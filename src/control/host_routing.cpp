@@ -1,5 +1,6 @@
 #include "weir/control/host_routing.h"
 
+#include <algorithm>
 #include <map>
 
 namespace weir {
@@ -52,6 +53,18 @@ HostTables::HostTables(std::shared_ptr<const SwitchSettings> its_settings,
     };
     routes = settings->fib.routes.empty() ? build(routing->routes)
                                           : build(with_own_routes(*settings, routing->routes));
+}
+
+void HostTables::rebase(std::shared_ptr<const SwitchSettings> new_settings) {
+    const auto is_alike = [](const PortSettings& a, const PortSettings& b) {
+        return a.link.mtu == b.link.mtu && a.attachment == b.attachment;
+    };
+    const SwitchSettings &before = *settings, &after = *new_settings;
+    if (before.fib == after.fib && std::ranges::equal(before.ports, after.ports, is_alike)) {
+        settings = std::move(new_settings);
+    } else {
+        *this = {std::move(new_settings), routing};
+    }
 }
 
 }  // namespace weir

@@ -32,14 +32,15 @@ void HostStack::detach() {
 }
 
 void HostStack::adopt(HostTables tables, Nanos now) {
-    if (tables.settings != basis_) tables = {basis_, tables.routing};
+    if (tables.settings != basis_) tables.rebase(basis_);
     install_(tables_.emplace(std::move(tables)), now);
 }
 
 const HostTables* HostStack::follow_settings() {
     if (basis_) basis_ = std::make_shared<const SwitchSettings>(settings_);
     if (!tables_) return nullptr;
-    return &tables_.emplace(HostTables{basis_, tables_->routing});
+    tables_->rebase(basis_);
+    return &*tables_;
 }
 
 HostClassCounts HostStack::counts() const { return dataplane_.host_counts(); }

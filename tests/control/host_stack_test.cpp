@@ -164,7 +164,8 @@ TEST_CASE("A packet waits while the stack finds its neighbour, and routes outliv
     const NeighborKey one{1, ip("fe80::1")}, two{2, ip("fe80::2")};
     host.routing.routes.push_back({prefix("10.9.0.0/16"), {{one.ip, 1}, {two.ip, 2, 1, true}}});
     host.give_routing();
-    settings.fib.mac_age = 1s;
+    settings.seed = 2;
+    if (GENERATE(false, true)) settings.ports[1].link.mtu = 1500;
     rig.core().apply(settings, rig.now());
     const Traffic traffic{.count = 5, .destination = far_away()};
     const auto send = [&] {

@@ -21,6 +21,8 @@ struct HostRouting {
 struct HostTables {
     HostTables(std::shared_ptr<const SwitchSettings> its_settings,
                std::shared_ptr<const HostRouting> its_routing);
+    /// Builds them again only if the new settings differ in what they were built from.
+    void rebase(std::shared_ptr<const SwitchSettings> new_settings);
 
     std::shared_ptr<const SwitchSettings> settings;
     std::shared_ptr<const HostRouting> routing;
