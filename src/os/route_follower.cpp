@@ -12,7 +12,8 @@ namespace weir::os {
 namespace {
 
 /// Tables are built once Linux has been quiet for a moment, since a daemon may change a route by
-/// removing and adding it; but a stream of changes is not waited out.
+/// removing and adding it; but a stream of changes is not waited out. Both grow with the time that
+/// a table takes, which leaves the CPU to the routing daemon while it loads a large one.
 constexpr Nanos quiet_time = 2ms, longest_delay = 50ms;
 constexpr Nanos retry_after_failure = 1s;
 
@@ -64,6 +65,7 @@ report::KernelFacts::Routes RouteFollower::facts() const {
 void RouteFollower::run(const std::stop_token& stop) {
     std::optional<Clock::time_point> behind_since, due;
     Clock::time_point last_heard, rested;
+    Nanos cost{};  // Of the latest tables.
     while (!stop.stop_requested()) {
         try {
             if (hear()) last_heard = Clock::now();
@@ -77,15 +79,15 @@ void RouteFollower::run(const std::stop_token& stop) {
             }
             due.reset();
             if (behind_since) {
-                due = std::max(std::min(last_heard + quiet_time, *behind_since + longest_delay),
-                               rested);
+                due = std::max(rested, std::min(last_heard + std::max(quiet_time, cost / 4),
+                                                *behind_since + std::max(longest_delay, 6 * cost)));
             }
             if (due && *due <= now) {
                 if (must_read_all_) read_all();
                 build();
                 behind_since.reset();
-                // It takes at most half a core from the routing daemon.
-                rested = Clock::now() + (Clock::now() - now);
+                cost = Clock::now() - now;
+                rested = now + 2 * cost;
                 continue;
             }
         } catch (const std::exception& error) {
@@ -99,11 +101,11 @@ void RouteFollower::run(const std::stop_token& stop) {
 }
 
 void RouteFollower::wait(std::optional<Clock::time_point> until) const {
-    // A dump that is due makes the notices worthless.
+    // While changes stream in, reading them in batches costs far less than waking for each.
     pollfd sources[] = {{wakeup_.number(), POLLIN, 0}, {notices_.descriptor(), POLLIN, 0}};
-    const Nanos span = until ? std::max<Nanos>(*until - Clock::now(), 0ns) : 0ns;
-    const timespec timeout{span / 1s, (span % 1s).count()};
-    ppoll(sources, must_read_all_ ? 1 : 2, until ? &timeout : nullptr, nullptr);
+    const Nanos span = until ? std::clamp<Nanos>(*until - Clock::now(), 0ns, quiet_time) : 0ns;
+    const timespec timeout{0, span.count()};
+    ppoll(sources, until ? 1 : 2, until ? &timeout : nullptr, nullptr);
     eventfd_t count = 0;
     eventfd_read(wakeup_.number(), &count);
 }
@@ -169,7 +171,7 @@ void RouteFollower::build() {
     tables_.swap(tables);
     built_ = table;
     facts_.error.clear();
-    lock.unlock();
+    lock.unlock();  // Before any tables that were never taken are freed.
 }
 
 }  // namespace weir::os
