@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <malloc.h>
 #include <systemd/sd-daemon.h>
 
 #include <csignal>
@@ -26,6 +27,13 @@ sigset_t block_control_signals() {
     for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, signal);
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);
     return signals;
+}
+
+/// Left alone, glibc moves tables of megabytes into its heap, where the holes that each rebuild
+/// leaves stay resident.
+void return_large_blocks_to_linux() {
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 2 << 20);
 }
 
 api::Driver driver_for(dpdk::LiveSwitch& live, const RunOptions& options) {
@@ -68,6 +76,7 @@ int run_switch(const RunOptions& options) {
     config::Document document = config::Document::load(options.file, options.overrides);
     const sigset_t signals = block_control_signals();
     log_with_time();
+    return_large_blocks_to_linux();
     if (const auto socket = document.root()["api"]["socket"].text()) {
         api::check_socket_is_free(*socket);
     }

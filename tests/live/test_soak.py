@@ -23,6 +23,7 @@ NETWORKS = {name: f"198.18.{n}" for n, name in enumerate([*HEALTHY, "feeder", "s
 TICK, TICKS_IN_A_ROUND = 0.02, 200
 # Enough to fill every table within the first third.
 LEAST_ROUNDS = 9
+EVENTS_KEPT = 1024
 LOSSLESS = 26 << 2 | 2
 
 
@@ -162,6 +163,14 @@ def footprint(switch):
     return int(status["RssAnon"].split()[0]), len(os.listdir(process / "fd"))
 
 
+def fill_event_log(switch):
+    """Or it would grow for most of the soak, and every snapshot with it."""
+    while len(switch.show()["events"]) < EVENTS_KEPT:
+        for _ in range(100):
+            switch.process.send_signal(signal.SIGHUP)
+            time.sleep(0.003)
+
+
 def frames_linux_delivered(lab):
     return sum(link["stats64"]["rx"]["packets"] for link in json.loads(lab.home.ip("-j -s link")))
 
@@ -181,6 +190,7 @@ def test_a_soak_leaks_nothing_and_spares_the_healthy(lab, weir):
         hosts[name].ip(f"route add default via {NETWORKS[name]}.1")
     switch = lab.switch(switch_file(0))
     assert hosts["left"].pings(f"{NETWORKS['right']}.2")
+    fill_event_log(switch)
     healthy, vandal = HealthyPair(hosts), Vandal(weir, switch, hosts)
     end = time.monotonic() + float(os.environ.get("WEIR_SOAK_SECONDS", 600))
 
