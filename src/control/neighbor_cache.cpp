@@ -76,7 +76,7 @@ void NeighborCache::learn(const Interface& interface, const NeighborMessage::Bin
 }
 
 void NeighborCache::follow(const NeighborKey& key, const MacAddress& mac, bool is_permanent) {
-    if (entries_.size() >= max_neighbors && !entries_.contains(key)) return;
+    if (!entries_.contains(key) && !has_room_for(key, max_neighbors)) return;
     Entry& entry = entries_[key];
     if (entry.state == NeighborPhase::fixed) return;
     changed_ = changed_ || entry.mac != mac;

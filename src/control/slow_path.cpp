@@ -140,12 +140,13 @@ void Switch::State::record_storm(const Notice& notice) {
 
 void Switch::State::record_full_neighbors(Nanos now) {
     const std::optional<NeighborKey> refused = neighbors.take_refused();
-    if (!refused || !full_neighbors_budget.take(now)) return;
+    const Interface* interface = refused ? interfaces->find(refused->interface) : nullptr;
+    if (interface == nullptr || !full_neighbors_budget.take(now)) return;
     record({now, "neighbor_table_full", Severity::warning, no_port, -1,
             fmt::format("the neighbour table holds {} of its {} entries, and has no room for {} on "
                         "{}; `weir show neighbors` lists them",
                         neighbors.entries().size(), max_neighbors, to_string(refused->ip),
-                        interfaces->find(refused->interface)->name)});
+                        interface->name)});
 }
 
 void Switch::State::record_full_macs() {
