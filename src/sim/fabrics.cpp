@@ -251,6 +251,11 @@ Topology read_fabric(const Node& fabric) {
                                                      {"dragonfly", &FabricBuilder::dragonfly},
                                                      {"torus", &FabricBuilder::torus},
                                                      {"two-sites", &FabricBuilder::two_sites}});
+    if (fabric["kind"] && !build) {
+        // Which keys are valid depends on the kind, so none is called unknown.
+        for (const auto& [key, value] : fabric.entries()) fabric[key.text().value_or("")];
+        return {};
+    }
     FabricBuilder builder{fabric};
     try {
         (builder.*build.value_or(&FabricBuilder::leaf_spine))();

@@ -105,8 +105,11 @@ void LineReader::check_gaps() const {
         const std::string_view gap = gap_after(field);
         if (gap.find_first_of(",;") != gap.find_last_of(",;"))
             fail(field, "the cell after this one is empty; fill it in");
-        if (gap == "," && (!only_commas || quotes % 2 == 1))
-            fail(field, "this number has a comma in it; write it like 1500000 or 0.25");
+        if (gap == "," && (!only_commas || quotes % 2 == 1)) {
+            fail(field,
+                 "this number has a comma in it, or the line mixes separators; use one kind, and "
+                 "write numbers like 1500000 or 0.25");
+        }
         quotes += std::count(gap.begin(), gap.end(), '"');
     }
 }

@@ -25,3 +25,9 @@ def test_a_slip_is_named(weir, tmp_path, words, complaint):
     done = weir(*shlex.split(words), status=2,
                 env={**os.environ, "WEIR_SOCKET": str(tmp_path / "none")})
     assert complaint in done.stderr and done.stdout == ""
+
+
+def test_a_misspelt_kind_of_fabric_is_the_only_error(weir):
+    done = weir("check", "conf/scenarios/training.yaml", "--set", "fabric.kind=rial", status=2)
+    [error] = done.stderr.splitlines()
+    assert 'did you mean "rail"' in error
