@@ -21,6 +21,18 @@ fmt_dep = dependency('fmt', include_type: 'system')
 
 # For modules that handle no packets: they build in half the time and nobody waits on their speed.
 cold_code = ['optimization=1']
+# For the loops of virtual time, which the fuzzer links but does not run.
+engine_code = []
+
+if get_option('fuzz')
+  sanitizers = ['-fsanitize=address,undefined,fuzzer-no-link', '-fno-sanitize=vptr,function']
+  add_project_arguments(sanitizers, '-fno-sanitize-recover=all', '-D_GLIBCXX_ASSERTIONS',
+    '-gline-tables-only', language: 'cpp')
+  add_project_link_arguments(sanitizers, language: 'cpp')
+  # Optimising instrumented code takes longer than a short run would gain.
+  cold_code = ['optimization=0']
+  engine_code = cold_code
+endif
 
 # In layer order: a module may use only those before it.
 subdir('src/base')

@@ -4,6 +4,7 @@ catch_dep = declare_dependency(link_with: catch_main, include_directories: '.',
   compile_args: '-DCATCH_CONFIG_FAST_COMPILE')
 
 subdir('support')
+subdir('fuzz')
 
 # The core's suites. A driver's folder adds {'name': {'sources': files(...), 'uses': [deps]}}.
 suites = {

@@ -18,5 +18,6 @@ control_dep = declare_dependency(
     'reload.cpp',
     'slow_path.cpp',
     'switch.cpp',
-    include_directories: headers, dependencies: control_uses, override_options: ['optimization=2']),
+    include_directories: headers, dependencies: control_uses,
+    override_options: get_option('fuzz') ? [] : ['optimization=2']),
   include_directories: headers, dependencies: control_uses)

@@ -35,5 +35,6 @@ os_dep = declare_dependency(
       'route_mirror.cpp',
       'tap.cpp',
       'tap_set.cpp',
-      include_directories: headers, dependencies: os_uses, override_options: ['optimization=2'])],
+      include_directories: headers, dependencies: os_uses,
+      override_options: get_option('fuzz') ? cold_code : ['optimization=2'])],
   include_directories: headers, dependencies: os_uses)

@@ -13,6 +13,6 @@ replay_dep = declare_dependency(
     'senders.cpp',
     'setup.cpp',
     'snap_lengths.cpp',
-    include_directories: headers,
+    include_directories: headers, override_options: engine_code,
     dependencies: replay_uses + [dependency('libpcap', include_type: 'system')]),
   include_directories: headers, dependencies: replay_uses)

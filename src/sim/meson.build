@@ -4,7 +4,7 @@ sim_engine = static_library('weir_sim_engine',
   'sampler.cpp',
   'simulation.cpp',
   cpp_args: '-fno-tree-vectorize',
-  include_directories: headers, dependencies: sim_uses)
+  include_directories: headers, override_options: engine_code, dependencies: sim_uses)
 sim_dep = declare_dependency(
   link_with: static_library('weir_sim',
     'addressing.cpp',

@@ -22,8 +22,8 @@ bool is_intact(const Frame& buffer, const Packet& packet) {
 CheckedPool::CheckedPool() : slots_(slot_count) {}
 
 CheckedPool::~CheckedPool() {
-    for (Slot& slot : slots_) {
-        if (slot.serial.load(relaxed) != 0) delete slot.buffer.load(relaxed);
+    for (std::size_t at = 0; in_use() > 0 && at < slot_count; ++at) {
+        if (slots_[at].serial.load(relaxed) != 0) delete slots_[at].buffer.load(relaxed);
     }
 }
 

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cstdint>
 #include <limits>
-#include <vector>
 
+#include "weir/base/lazy_array.h"
 #include "weir/base/packet.h"
 #include "weir/wire/build.h"
 
@@ -39,7 +39,7 @@ private:
         std::atomic<std::uintptr_t> serial;  ///< 0 while free.
         std::atomic<Frame*> buffer;
     };
-    std::vector<Slot> slots_;
+    LazyArray<Slot> slots_;
     std::atomic<std::uintptr_t> next_serial_{1};
     std::atomic<std::int64_t> in_use_{0}, faults_{0};
     std::int64_t limit_ = std::numeric_limits<std::int64_t>::max();

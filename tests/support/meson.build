@@ -8,5 +8,5 @@ support_dep = declare_dependency(
     'peer.cpp',
     'random_network.cpp',
     'rig.cpp',
-    include_directories: '..', dependencies: control_dep, override_options: cold_code),
+    include_directories: '..', dependencies: control_dep, override_options: ['optimization=1']),
   dependencies: control_dep)
