@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
@@ -125,6 +126,30 @@ int init_quietly(std::vector<std::string> arguments) {
     return error;
 }
 
+constexpr const char* arguments_refused =
+    "DPDK refused its arguments; check dpdk.args against the lines above";
+
+/// Over some arguments DPDK ends the process itself, with a status of its own choosing. While this
+/// lives, that is reported as bad input.
+class ExitGuard {
+public:
+    explicit ExitGuard(const Log* log) {
+        [[maybe_unused]] static const int registered = std::atexit([] {
+            if (armed_with == nullptr) return;
+            std::fflush(stdout);
+            (*armed_with)(Severity::error, arguments_refused);
+            std::_Exit(2);
+        });
+        armed_with = log;
+    }
+    ExitGuard(const ExitGuard&) = delete;
+    ExitGuard& operator=(const ExitGuard&) = delete;
+    ~ExitGuard() { armed_with = nullptr; }
+
+private:
+    static inline const Log* armed_with = nullptr;
+};
+
 bool is_online(int cpu) {
     const std::vector<int> before = allowed_cpus();
     run_on({&cpu, 1});
@@ -208,12 +233,13 @@ void Eal::start(const config::DpdkConfig& dpdk, const std::vector<std::string>& 
     log_stream_ = open_log_stream(log_);
     rte_openlog_stream(log_stream_);
     const Instant began = read_instant();
+    const ExitGuard guard{dpdk.args.empty() ? nullptr : &log_};
     const int error = init_quietly(
         eal_arguments(dpdk, hugepages, shares_memory_ ? large_heap : small_heap, pci_devices));
     if (error != 0) {
         rte_openlog_stream(stderr);
         if (error == EINVAL && !dpdk.args.empty()) {
-            throw InputError{"DPDK refused its arguments; check dpdk.args against the lines above"};
+            throw InputError{arguments_refused};
         }
         throw RunError{fmt::format("DPDK did not start: {}; `weir doctor` checks this machine",
                                    rte_strerror(error))};

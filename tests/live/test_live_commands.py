@@ -114,6 +114,7 @@ def test_a_reload_takes_thresholds_and_refuses_devices_by_name(lab, weir):
     ({"ports": idle_ports(200)}, 2, "not 200"),
     ({"ports": idle_ports(), "dpdk": {"cores": [1000]}}, 2, "1000"),
     ({"ports": idle_ports(), "dpdk": {"args": ["--nonsense"]}}, 2, "dpdk.args"),
+    ({"ports": idle_ports(), "dpdk": {"args": ["--help"]}}, 2, "dpdk.args"),
     ({"ports": idle_ports(), "qos": {"buffer": "10KB"}}, 2, "qos.buffer"),
     ({"ports": idle_ports(), "qos": {"mbufs": 60_000_000}}, 1, "no room for"),
 ])
