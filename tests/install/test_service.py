@@ -6,13 +6,14 @@ import shutil
 from pathlib import Path
 
 import pytest
-from scapy.layers.l2 import Ether
+from scapy.layers.l2 import ARP, Ether
 from support.guest import (SHELL, VFIO, VIRTIO_NET, Guest, debian_kernel, dpdk_plugins,
                            make_initramfs)
 
 pytestmark = pytest.mark.pci
 
 NIC = "0000:00:04.0"
+HOST = "02:00:00:00:02:00"
 SWITCH = f"""lldp: on
 ports:
   - {{name: pci, device: "{NIC}", speed: 10M, mtu: 1500}}
@@ -26,6 +27,7 @@ echo {NIC} > /sys/bus/pci/drivers_probe
 echo 1 > /proc/sys/net/ipv6/conf/all/disable_ipv6
 ip link set eth1 name eth0 && ip link set eth0 up
 echo 200 > /proc/sys/vm/nr_hugepages
+chmod 666 /dev/net/tun  # As udev does.
 mkdir -p /var/tmp /etc/systemd/system; touch /etc/os-release
 systemd-sysusers
 exec systemd --log-target=null --show-status=no
@@ -46,7 +48,7 @@ def guest(root, unpacked, tmp_path_factory):
     (program := folder / "tree/usr/bin/weir").rename(folder / "weir")
     program.symlink_to("/bin/weir")
     initramfs = make_initramfs(
-        folder, [kernel.with_name(f"{name}.ko") for name in VFIO + VIRTIO_NET],
+        folder, [kernel.with_name(f"{name}.ko") for name in [*VFIO, *VIRTIO_NET, "tun"]],
         [folder / "weir", Path("/lib/systemd/systemd"),
          *map(shutil.which, ["systemctl", "systemd-sysusers"])],
         dpdk_plugins("bus_pci", "bus_vdev", "mempool_ring", "net_virtio", "net_af_packet",
@@ -100,6 +102,21 @@ def test_it_comes_back_after_a_kill(guest):
               "until systemctl -q is-active weir; do sleep 1; done")
     assert state(guest, "NRestarts") == ["1"]
     check_forwarding(guest)
+
+
+def test_linux_can_answer_for_the_switch(guest):
+    guest.run("cd /etc/weir; cp weir.yaml switched.yaml; echo 'kernel: true' >> weir.yaml; "
+              "sed -i 's|pci,|& address: 198.18.1.1/24,|; s|linux,|& routed: on,|' weir.yaml")
+    guest.run("systemctl restart weir || { cat /log; false; }")
+    assert guest.run("cat /proc/sys/net/ipv6/conf/pci/forwarding").strip() == "1"
+    cable = guest.cables[0]
+    cable.send(bytes(Ether(src=HOST, dst="ff:ff:ff:ff:ff:ff")
+                     / ARP(hwsrc=HOST, psrc="198.18.1.2", pdst="198.18.1.1")))
+    cable.settimeout(60)
+    while ARP not in (answer := Ether(cable.recv(2000))) or answer[ARP].op != 2:
+        pass
+    assert HOST in guest.run("ip neigh show dev pci")
+    guest.run("mv switched.yaml weir.yaml")
 
 
 def test_af_xdp_works_with_the_additions_that_the_manual_gives(guest):

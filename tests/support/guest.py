@@ -31,7 +31,7 @@ def output_of(*command, **options):
 
 def debian_kernel(cache):
     """Unpacks the kernel and the modules above into `cache`, once. Nothing is installed."""
-    modules = VFIO + SOFT_ROCE
+    modules = [*VFIO, *SOFT_ROCE, "tun"]
     if not all((cache / f"{module}.ko").exists() for module in modules):
         shutil.rmtree(cache, ignore_errors=True)
         needs = output_of("apt-cache", "depends", "linux-image-amd64")
