@@ -91,9 +91,10 @@ const Interface* Switch::State::interface_of(PortId port, const Headers& headers
     const VlanId tagged = headers.tag & 0xfff;
     if (is_peer(port)) return interfaces->find(vlan_interface(tagged));
     const Attachment& attachment = settings.ports[port].attachment;
-    // Only a frame that came out of a tunnel has a VLAN at a routed port.
-    if (attachment.kind == Attachment::Kind::routed)
-        return tagged == 0 ? interfaces->find(port) : nullptr;
+    // A frame that came out of a tunnel and then waited has a VLAN that is not this port's.
+    const Domain* domain = interfaces->domain(tagged);
+    if (tagged != 0 && (domain == nullptr || !domain->members[port])) return nullptr;
+    if (attachment.kind == Attachment::Kind::routed) return interfaces->find(port);
     return interfaces->find(vlan_interface(tagged != 0 ? tagged : attachment.vlan.value_or(0)));
 }
 

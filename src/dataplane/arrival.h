@@ -66,10 +66,75 @@ inline bool is_link_local(const Packet& packet, const Headers& headers) noexcept
            headers.type == ether_type::mac_control;
 }
 
+/// Disposes of frames that no kind of port forwards. Returns whether the frame goes on.
+[[gnu::always_inline]] inline bool screen(WorkerState& worker, const PortPolicy& port,
+                                          Packet& packet, const Headers& headers,
+                                          Parsed parsed) noexcept {
+    if (parsed == Parsed::runt) [[unlikely]] {
+        worker.drop(packet, DropReason::malformed);
+    } else if (packet.length - headers.l3 > port.mtu) [[unlikely]] {
+        worker.drop(packet, DropReason::oversize);
+    } else if (is_link_local(packet, headers)) [[unlikely]] {
+        worker.take_link_local(packet);
+    } else {
+        return true;
+    }
+    return false;
+}
+
+[[gnu::always_inline]] inline Arrival arrive(const PortPolicy& port, Packet& packet,
+                                             const Headers& headers, Parsed parsed) noexcept {
+    const bool has_ip = headers.is_ip() && parsed != Parsed::bad_ip;
+    return {packet, headers, priority_of(port.classifier, packet.data, headers, has_ip),
+            has_ip ? headers.l3 : std::uint8_t{0}, port.lossless};
+}
+
+[[gnu::always_inline]] inline bool is_lossless(const Arrival& arrival) noexcept {
+    return (arrival.lossless >> arrival.priority & 1) != 0;
+}
+[[gnu::always_inline]] inline AccountId account_of(const Arrival& arrival,
+                                                   PortId out_port) noexcept {
+    return is_lossless(arrival) ? ingress_account(arrival.packet.in_port, arrival.priority)
+                                : egress_account(out_port, arrival.priority);
+}
+[[gnu::always_inline]] inline std::uint8_t flags_of(const Arrival& arrival) noexcept {
+    return arrival.packet.flags | Packet::charged | is_lossless(arrival) * Packet::lossless;
+}
+
+/// Writes a packet's place in `ready`.
+[[gnu::always_inline]] inline void fill_ready(Packet& slot, const Arrival& arrival,
+                                              PortId out_port) noexcept {
+    const Packet& packet = arrival.packet;
+    const AccountId account = account_of(arrival, out_port);
+    const std::uint8_t flags = flags_of(arrival);
+    slot = packet;
+    slot.out_port = out_port;
+    slot.account = account;
+    slot.priority = arrival.priority;
+    slot.flags = flags;
+    slot.ip_offset = arrival.ip_offset;
+}
+
+[[gnu::always_inline]] inline void emit(WorkerState& worker, const Arrival& arrival,
+                                        PortId out_port) noexcept {
+    const std::size_t at = worker.make_ready_room(1);
+    worker.ready_count = at + 1;
+    fill_ready(worker.ready[at], arrival, out_port);
+    worker.ready_headers[at] = arrival.headers;
+}
+
 // Each of these takes the packet: it ends in `ready`, waits for a neighbour, or is counted.
 
-// ingress.cpp
+// routing.cpp
+void receive_routed(WorkerState& worker, const PortPolicy& port, std::span<Packet> burst) noexcept;
+/// For a unicast frame addressed to the router.
+void enter_router(WorkerState& worker, Arrival arrival, Parsed parsed) noexcept;
 void route(WorkerState& worker, Arrival arrival) noexcept;
+
+// bridging.cpp
+void receive_bridged(WorkerState& worker, const PortPolicy& port, std::span<Packet> burst) noexcept;
+/// For a packet that has been routed to a VLAN interface.
+void deliver_in_vlan(WorkerState& worker, Arrival arrival, VlanId vlan) noexcept;
 /// Learns where the frame's source is, then forwards it in `domain` or passes it to the router.
 void bridge(WorkerState& worker, Arrival arrival, Parsed parsed, const Domain& domain,
             PortId from) noexcept;

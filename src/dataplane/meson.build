@@ -2,6 +2,7 @@ dataplane_uses = [balance_dep, buffer_dep, egress_dep, fib_dep, telemetry_dep]
 dataplane_dep = declare_dependency(
   link_with: static_library('weir_dataplane',
     'admission.cpp',
+    'bridging.cpp',
     'dataplane.cpp',
     'disposal.cpp',
     'health.cpp',
@@ -9,6 +10,7 @@ dataplane_dep = declare_dependency(
     'ingress.cpp',
     'pausing.cpp',
     'policy.cpp',
+    'routing.cpp',
     'rules.cpp',
     'settings.cpp',
     'slow_path.cpp',

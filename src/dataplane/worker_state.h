@@ -112,7 +112,7 @@ struct WorkerState {
     WorkerState(const WorkerState&) = delete;
     ~WorkerState();
 
-    // ingress.cpp: from a received frame to a packet with an egress port.
+    // ingress.cpp and routing.cpp: from a received frame to a packet with an egress port.
     void receive(PortId port, std::span<Packet> burst) noexcept;
     /// For a packet that has been through it before and waited for a neighbour.
     void route_again(Packet& packet) noexcept;
