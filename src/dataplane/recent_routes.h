@@ -23,11 +23,17 @@ public:
     void forget() noexcept {
         if (++generation_ == 0) *this = {};
     }
+    /// Nothing is read through the entry's pointers, which may be stale.
+    void prefetch(const std::uint8_t* address) const noexcept {
+        const Entry& entry = entries_[place_of(load_be32(address))];
+        __builtin_prefetch(entry.group);
+        __builtin_prefetch(entry.only_hop);
+    }
     [[nodiscard]] const Entry& find(const ForwardingTables& tables,
                                     const std::uint8_t* address) noexcept {
         const std::uint32_t number = load_be32(address);
         const std::uint64_t key = std::uint64_t{generation_} << 32 | number;
-        Entry& entry = entries_[number * golden_ratio >> (64 - index_bits)];
+        Entry& entry = entries_[place_of(number)];
         if (entry.key != key) [[unlikely]]
             entry = look_up(tables, address, key);
         return entry;
@@ -35,6 +41,10 @@ public:
 
 private:
     static constexpr int index_bits = 9;
+
+    static std::size_t place_of(std::uint32_t number) noexcept {
+        return number * golden_ratio >> (64 - index_bits);
+    }
 
     [[gnu::noinline]] static Entry look_up(const ForwardingTables& tables,
                                            const std::uint8_t* address,

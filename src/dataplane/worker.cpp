@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weir/dataplane/prefetch.h"
 #include "worker_state.h"
 
 namespace weir {
@@ -149,6 +150,23 @@ Nanos Worker::step_deadline() const noexcept {
 }
 
 bool Worker::needs_control() const noexcept { return !state_->notices.empty(); }
+
+void prefetch_ports(const Worker& worker, std::size_t priority) noexcept {
+    constexpr std::size_t line = 64;
+    const WorkerState& state = worker.state();
+    for (std::size_t port = 0; port < state.ports.size(); ++port) {
+        __builtin_prefetch(&state.policy->ports[port]);
+        __builtin_prefetch(&state.ports[port]);
+        // An EgressPort begins with two lines of its own, and then one for each queue.
+        const char* egress = reinterpret_cast<const char*>(&state.egress[port]);
+        for (const std::size_t offset : {std::size_t{0}, line, (2 + priority) * line})
+            __builtin_prefetch(egress + offset);
+    }
+}
+
+void prefetch_route(const Worker& worker, const std::uint8_t* frame) noexcept {
+    worker.state().recent_routes.prefetch(frame + ethernet_size + 16);
+}
 
 void WorkerState::poll_observers() noexcept {
     interests = 0;

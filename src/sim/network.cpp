@@ -1,11 +1,16 @@
 #include "network.h"
 
 #include "addressing.h"
+#include "weir/dataplane/prefetch.h"
 
 namespace weir::sim {
 namespace {
 
 constexpr std::uint64_t loss_stream = std::uint64_t{1} << 40;
+
+/// With fewer wires than this, the whole fabric stays in the cache.
+constexpr std::size_t wires_worth_prefetching = 2048;
+constexpr std::size_t usual_priority = 3;
 
 Slot* take_arrival(Network::Wire& wire) {
     Slot* const slot = std::exchange(wire.first, wire.first->next);
@@ -115,8 +120,9 @@ template <std::size_t Ports>
 Nanos Network::run_host(NodeId id, Nanos now, Nanos until) {
     host::Host& host = hosts_[id];
     const std::span<const WireId, Ports> outgoing{nodes_[id].wires};
+    const auto ports = static_cast<PortId>(outgoing.size());
     while (now < until) {
-        for (PortId port = 0; port < outgoing.size(); ++port) {
+        for (PortId port = 0; port < ports; ++port) {
             Wire& wire = wires_[reverse(outgoing[port])];
             while (wire.arrival <= now) {
                 Slot* const slot = take_arrival(wire);
@@ -127,7 +133,7 @@ Nanos Network::run_host(NodeId id, Nanos now, Nanos until) {
         }
         while (host.timer_deadline() <= now) host.run_timer(now);
         Nanos next = never;
-        for (PortId port = 0; port < outgoing.size(); ++port) {
+        for (PortId port = 0; port < ports; ++port) {
             Nanos deadline;
             while ((deadline = host.nics()[port].deadline()) <= now) {
                 Slot* const slot = pool_.take();
@@ -144,11 +150,24 @@ Nanos Network::run_host(NodeId id, Nanos now, Nanos until) {
     return now;
 }
 
+// Each pass has many cache misses under way at once, where the events would meet them one by one.
+void Network::prefetch_switch(const Worker& worker, std::span<const WireId> outgoing,
+                              Nanos until) const {
+    for (const WireId id : outgoing) __builtin_prefetch(wires_[reverse(id)].first, 1);
+    prefetch_ports(worker, usual_priority);
+    for (const WireId id : outgoing) {
+        const Wire& wire = wires_[reverse(id)];
+        if (wire.arrival < until) prefetch_route(worker, wire.first->frame());
+    }
+}
+
 Nanos Network::run_switch(NodeId id, Nanos until) {
     constexpr std::size_t ports_scanned_for_an_event = 4;
     SwitchNode& node = switches_[id - topology_.hosts];
     Worker& worker = *node.worker;
     const std::span<const WireId> outgoing = nodes_[id].wires;
+    if (nodes_[id].was_busy && wires_.size() >= wires_worth_prefetching)
+        prefetch_switch(worker, outgoing, until);
     for (std::size_t events = 0;; ++events) {
         const Nanos arrival = node.arrivals.first_time();
         const Nanos other = std::min(node.departures.first_time(), node.control_at);

@@ -94,6 +94,7 @@ private:
     /// `Ports` is how many the host has, or std::dynamic_extent.
     template <std::size_t Ports>
     Nanos run_host(NodeId id, Nanos now, Nanos until);
+    void prefetch_switch(const Worker& worker, std::span<const WireId> outgoing, Nanos until) const;
     Nanos run_switch(NodeId id, Nanos until);
     void send_from_queue(Wire& wire, const Worker::Outcome& outcome, Nanos now);
     /// Puts all that the switch has asked for on its agendas.

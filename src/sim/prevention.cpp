@@ -45,9 +45,10 @@ void add_remarks(const Scenario& scenario, const Ladder& ladder, WireId outgoing
                  PortSettings& port) {
     const Topology& topology = scenario.topology;
     const auto move = [&](const std::vector<PortId>& from, std::size_t step, std::size_t to) {
-        for (std::uint8_t dscp = 0; dscp < port.classifier.dscp.size(); ++dscp) {
+        for (std::size_t dscp = 0; dscp < port.classifier.dscp.size(); ++dscp) {
             if (port.classifier.dscp[dscp] != ladder[step]) continue;
-            port.remarks.push_back({from, dscp, scenario.nics.dscp[ladder[to]]});
+            port.remarks.push_back(
+                {from, static_cast<std::uint8_t>(dscp), scenario.nics.dscp[ladder[to]]});
         }
     };
     const auto climb = [&](const std::vector<PortId>& from) {

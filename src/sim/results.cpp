@@ -87,10 +87,11 @@ void add_wires(const Scenario& scenario, Network& network, Results& results) {
     }
 }
 
-/// Only queue pairs that leave their first switch can have flowlets.
+/// Only queue pairs that leave their first switch can have flowlets, and under RLB few have a
+/// choice.
 double flowlets_per_flow(const Scenario& scenario, Network& network, const Results& results) {
     const Topology& topology = scenario.topology;
-    if (scenario.switches.empty() ||
+    if (scenario.switches.empty() || scenario.rlb_colours > 0 ||
         scenario.switches.front().balance.mode != BalanceSettings::Mode::flowlet) {
         return 0;
     }

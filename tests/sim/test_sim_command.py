@@ -184,3 +184,12 @@ def test_a_bad_ns3_file_is_refused_with_its_place(sim, name, old, new, message):
 def test_bad_input_is_refused_with_the_cause(sim, weir, arguments, message):
     done = weir("sim", sim.write(**BUSY), *arguments.split(" "), status=2, cwd=sim.folder)
     assert message in done.stderr and done.stdout == ""
+
+
+@pytest.mark.parametrize("strict", [True, False])
+def test_acks_in_a_lossy_queue_are_reported_unless_it_is_strict(sim, strict):
+    sim("--out", sim.folder, "--pcap", "leaf0", preset="ns3-rdma", fabric=FABRIC,
+        switch={"qos": {"queues": {"7": {"strict": strict}}}},
+        jobs=[{"flows": [{"from": 0, "to": 1, "size": "10KB"}]}])
+    counters = json.loads((sim.folder / "leaf0" / "counters.json").read_text())
+    assert counters["lossy_roce"]["packets"] == (0 if strict else 10)
