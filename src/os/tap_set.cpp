@@ -129,7 +129,7 @@ TapSet::Entries TapSet::entries() const {
     const Interfaces interfaces = interfaces_in(*settings_);
     // 0 while it is down, since Linux would refuse a whole route for that one next hop.
     const auto link_towards = [&](const IpAddress& ip, std::optional<InterfaceId> named) {
-        const Interface* interface = interfaces.towards(ip, named);
+        const weir::Interface* interface = interfaces.towards(ip, named);
         const Member* member = interface != nullptr ? &members_.at(interface->id) : nullptr;
         return member != nullptr && member->facts.is_up ? member->tap.index() : 0;
     };

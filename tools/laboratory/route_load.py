@@ -7,11 +7,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from . import PATIENCE, LabError, speaker, wait_for
 from .network import Network, host_status
-from .nodes import Node
+from .nodes import Node, Switch
 
 
 def address_of(host: Node) -> str:
@@ -30,12 +31,12 @@ def running(node: Node, name: str, *command: str) -> Iterator[subprocess.Popen[b
 
 @contextlib.contextmanager
 def traffic(sender: Node, receiver: Node, result: dict[str, Any]) -> Iterator[None]:
-    """200 Mbit/s of TCP, and 500 pings a second whose losses go into `result`."""
+    """200 Mbit/s of TCP, and 100 pings a second whose losses go into `result`."""
     to, bound = address_of(receiver), str(2 * PATIENCE)
     with running(receiver, "iperf3", "iperf3", "--server", "--one-off"):
         wait_for(lambda: ":5201" in receiver.run("ss", "-ltn"), "iperf3 to listen")
         with (running(sender, "iperf3", "iperf3", "-c", to, "-b", "200M", "-t", bound),
-              running(sender, "ping", "ping", "-i", "0.002", "-w", bound, to) as ping):
+              running(sender, "ping", "ping", "-i", "0.01", "-w", bound, to) as ping):
             time.sleep(0.5)
             yield
             ping.send_signal(signal.SIGINT)
@@ -79,6 +80,14 @@ def by_bgp(network: Network, count: int) -> Iterator[float]:
         leaf.tell_frr(["configure", "router bgp", f"no {peer}"])
 
 
+def follower_cpu_seconds(switch: Switch) -> float:
+    """Of the thread that reads netlink and builds weir's tables."""
+    threads = [thread for process in switch.running("weir")
+               for thread in Path(f"/proc/{process}/task").iterdir()
+               if (thread / "comm").read_text() == "weir-routes\n"]
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+
 def measure(network: Network, count: int, source: str) -> dict[str, Any]:
     leaf = network.switch("leaf0")
     before = leaf.show("kernel")["kernel"]
@@ -89,10 +98,11 @@ def measure(network: Network, count: int, source: str) -> dict[str, Any]:
     result: dict[str, Any] = {"routes": count, "source": source}
     load = by_bgp if source == "bgp" else by_netlink
     with traffic(network.node("host0"), network.node("host2"), result):
-        totals = leaf.show("drops")["totals"]
+        totals, cpu = leaf.show("drops")["totals"], follower_cpu_seconds(leaf)
         with load(network, count) as began:
             wait_for(lambda: has_routes(count), f"{count} routes")
             result["seconds"] = round(time.monotonic() - began, 3)
+            result["weir_cpu_seconds"] = round(follower_cpu_seconds(leaf) - cpu, 3)
             kernel, later = leaf.show("kernel")["kernel"], leaf.show("drops")["totals"]
         wait_for(lambda: has_routes(0), "the routes to go")
     return {**result, "build_seconds": round(kernel["build_ns"] / 1e9, 3),
