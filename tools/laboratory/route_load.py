@@ -1,4 +1,7 @@
-"""Times a large table's way into leaf0, while host0 sends traffic through it to host2."""
+"""Times a large table's way into leaf0, while host0 sends traffic through it to host1.
+
+The traffic stays on that leaf, or the other switches would take their share of the CPU too.
+"""
 
 import contextlib
 import re
@@ -97,7 +100,7 @@ def measure(network: Network, count: int, source: str) -> dict[str, Any]:
 
     result: dict[str, Any] = {"routes": count, "source": source}
     load = by_bgp if source == "bgp" else by_netlink
-    with traffic(network.node("host0"), network.node("host2"), result):
+    with traffic(network.node("host0"), network.node("host1"), result):
         totals, cpu = leaf.show("drops")["totals"], follower_cpu_seconds(leaf)
         with load(network, count) as began:
             wait_for(lambda: has_routes(count), f"{count} routes")
