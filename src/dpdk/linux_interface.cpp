@@ -15,7 +15,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
+#include <map>
+#include <thread>
 
 #include "weir/base/link.h"
 
@@ -116,6 +119,52 @@ void LinuxInterface::clear_error() const {
     int error = 0;
     socklen_t size = sizeof error;
     getsockopt(packet_socket_, SOL_SOCKET, SO_ERROR, &error, &size);
+}
+
+bool LinuxInterface::is_veth() const {
+    ethtool_drvinfo info{.cmd = ETHTOOL_GDRVINFO};
+    ifreq request{};
+    request.ifr_data = reinterpret_cast<char*>(&info);
+    return ask(SIOCETHTOOL, request) && std::string_view{info.driver} == "veth";
+}
+
+bool LinuxInterface::is_blocked() const {
+    // A peer whose backlog is full refuses too, but only for a moment.
+    for (int tries = 0; tries < 8; ++tries) {
+        if (send(packet_socket_, nullptr, 0, MSG_DONTWAIT) >= 0 || errno != ENOBUFS) return false;
+        std::this_thread::yield();
+    }
+    return true;
+}
+
+std::uint64_t LinuxInterface::discard_refused(const PacketRing& ring) {
+    if (!is_blocked() || !is_veth() || !has_link()) return discarded_;
+    const auto slot_size = static_cast<std::size_t>(ring.frame_size);
+    const std::size_t ring_size = slot_size * static_cast<std::size_t>(ring.frames);
+    void* rings =
+        mmap(nullptr, 2 * ring_size, PROT_READ | PROT_WRITE, MAP_SHARED, packet_socket_, 0);
+    if (rings == MAP_FAILED) return discarded_;
+
+    // Linux passes over a frame whose length is impossible.
+    constexpr std::uint32_t impossible = 1 << 30;
+    std::multimap<std::uint32_t, tpacket2_hdr*, std::greater<>> waiting;
+    for (std::size_t at = ring_size; at < 2 * ring_size; at += slot_size) {
+        auto* slot = reinterpret_cast<tpacket2_hdr*>(static_cast<char*>(rings) + at);
+        if (slot->tp_status == TP_STATUS_SEND_REQUEST && slot->tp_len != impossible)
+            waiting.emplace(slot->tp_len, slot);
+    }
+    // Longest first, so that none goes which the peer would take.
+    for (auto next = waiting.begin(); next != waiting.end() && is_blocked();) {
+        for (const std::uint32_t length = next->first;
+             next != waiting.end() && next->first == length; ++next) {
+            if (next->second->tp_status != TP_STATUS_SEND_REQUEST || next->second->tp_len != length)
+                continue;
+            next->second->tp_len = impossible;
+            ++discarded_;
+        }
+    }
+    munmap(rings, 2 * ring_size);
+    return discarded_;
 }
 
 bool may_open_interfaces() {

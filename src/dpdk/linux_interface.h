@@ -8,6 +8,8 @@ struct ifreq;
 
 namespace weir::dpdk {
 
+struct PacketRing;
+
 /// What DPDK's af_packet and af_xdp drivers do not tell of the interface beneath them.
 class LinuxInterface {
 public:
@@ -28,15 +30,21 @@ public:
     std::optional<std::uint64_t> missed();
     /// Clears the error that going down left on it, which would fail the next transmission.
     void clear_error() const;
+    /// Linux offers a frame that a veth's peer refuses for its size again and again, and sends
+    /// nothing behind it. This discards such frames, and returns how many it ever has.
+    std::uint64_t discard_refused(const PacketRing& ring);
 
 private:
     [[nodiscard]] bool ask(unsigned long request, ifreq& answer) const;
     [[nodiscard]] std::optional<std::uint32_t> ask_ethtool(std::uint32_t command) const;
 
+    [[nodiscard]] bool is_veth() const;
+    [[nodiscard]] bool is_blocked() const;
+
     std::string name_;
     int query_socket_;
     int packet_socket_ = -1;  ///< DPDK's.
-    std::uint64_t missed_ = 0;
+    std::uint64_t missed_ = 0, discarded_ = 0;
 };
 
 /// Whether the process has CAP_NET_RAW and CAP_NET_ADMIN.

@@ -321,6 +321,7 @@ Port::Losses Port::take_losses() {
     // DPDK 25.03 and later read the socket's count themselves, which clears it.
     if (packet_ring_) missed = interface_->missed();
     if (packet_ring_ && missed) *missed += stats.imissed;
+    if (packet_ring_) stats.oerrors += interface_->discard_refused(*packet_ring_);
     return {.missed = missed_.advance(missed),
             .no_mbuf = no_mbuf_.advance(known(stats.rx_nombuf)),
             .damaged = damaged_.advance(known(stats.ierrors)),

@@ -112,3 +112,12 @@ def test_what_linux_sends_on_an_interface_is_not_taken_for_received(lab):
     lab.home.run("ping", "-c", 1, "-W", 0.1, "198.18.0.2", check=False)
     assert int(lab.home.run("cat", "/sys/class/net/left/statistics/tx_packets").stdout) > 0
     assert switch.show()["totals"]["received"] == 0
+
+
+def test_a_frame_that_the_veth_peer_refuses_does_not_block_the_port(lab):
+    left, right, switch = switched(lab, mtu=9000)
+    assert left.pings("198.18.0.2")
+    right.ip("link set eth0 mtu 1500")
+    left.run("ping", "-c", 1, "-W", 0.01, "-s", 3000, "198.18.0.2", check=False)
+    assert " 0% packet loss" in left.run("ping", "-c", 3, "-i", 0.01, "-W", 30, "198.18.0.2").stdout
+    switch.wait_for_log("right has failed to send 1 frames")
