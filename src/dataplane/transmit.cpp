@@ -98,12 +98,14 @@ inline Nanos WorkerState::handle_sent(PortId port, std::size_t count) noexcept {
 }
 
 void WorkerState::tell_depths(PortId port, std::size_t sent) noexcept {
-    QueueDepths depths;
-    bool any = false;
-    for (std::size_t priority = 0; priority < priority_count; ++priority) {
-        depths[priority] = egress[port].depth(priority).count;
-        any = any || depths[priority] > 0;
+    QueueDepths depths{};
+    const EgressPort& queues = egress[port];
+    std::int64_t total = 0;
+    if (!queues.is_idle()) {
+        for (std::size_t priority = 0; priority < priority_count; ++priority)
+            total += depths[priority] = queues.depth(priority).count;
     }
+    const bool any = total > 0;
     const bool was_deep = std::exchange(ports[port].deep, ports[port].deep && any);
     tell(Observer::sent | (was_deep ? Observer::queued : 0U),
          [&](Observer& observer) { observer.on_sent(port, sent, depths, now); });

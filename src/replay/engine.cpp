@@ -45,14 +45,18 @@ Engine::Engine(const Setup& setup, const PeerBehaviour& behaviour, OutputFolder*
     }
 }
 
-Nanos Engine::run(const ProgressCall& progress) {
+inline Nanos Engine::first_timer_due() const {
+    return std::min(std::min(captures_.first_due(), port_timers_[peer_sends].first_due()),
+                    std::min(port_timers_[frame_arrives].first_due(),
+                             port_timers_[port_transmits].first_due()));
+}
+
+[[gnu::flatten]] Nanos Engine::run(const ProgressCall& progress) {
     run_slow_path();
     for (std::uint64_t step = 1;; ++step) {
         if (step % steps_between_reports == 0) progress(progress_so_far());
         const Nanos capture_due = captures_.first_due();
-        const Nanos due = std::min({capture_due, port_timers_[peer_sends].first_due(),
-                                    port_timers_[frame_arrives].first_due(),
-                                    port_timers_[port_transmits].first_due()});
+        const Nanos due = first_timer_due();
         // Tables age for ever, so the slow path keeps the run going only while it holds a packet.
         if (due == never && (pool_.is_idle() || slow_path_due_ == never)) break;
         now_ = std::max(now_, std::min(due, slow_path_due_));
@@ -92,7 +96,13 @@ void Engine::deliver(PortId port) {
     port_timers_[frame_arrives].set(port, peers_[port].next_arrival());
     worker_.receive(port, {&packet, 1}, now_);
     ++delivered_;
+    const PortId woken = worker_.take_woken_port();
+    if (woken == no_port) return watch_switch();
+    const bool is_due = worker_.port_deadline(woken) <= now_;
     watch_switch();
+    // Most packets leave at once. If that is the next event anyway, its timer need not be set.
+    if (is_due && std::min(first_timer_due(), slow_path_due_) > now_) return transmit(woken);
+    watch_port(woken);
 }
 
 void Engine::transmit(PortId port) {
@@ -116,7 +126,7 @@ void Engine::transmit(PortId port) {
     watch_switch();
 }
 
-void Engine::run_slow_path() {
+[[gnu::noinline]] void Engine::run_slow_path() {
     switch_.poll(now_);
     worker_.step(now_);
     for (const Event& event : switch_.take_events()) {
@@ -145,7 +155,7 @@ void Engine::watch_switch() {
         worker_.needs_control() ? now_ : std::min(slow_path_due_, worker_.step_deadline());
 }
 
-Progress Engine::progress_so_far() const {
+[[gnu::noinline]] Progress Engine::progress_so_far() const {
     std::uint64_t frames = 0, done = 0, total = 0;
     bool is_measurable = true;
     for (std::size_t index = 0; index < readers_.size(); ++index) {

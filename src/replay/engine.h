@@ -41,6 +41,7 @@ private:
     void watch_peer(PortId port);
     void watch_port(PortId port);
     void watch_switch();
+    [[nodiscard]] Nanos first_timer_due() const;
     [[nodiscard]] Progress progress_so_far() const;
 
     const Setup& setup_;
