@@ -1,9 +1,10 @@
 #include "ipfix_exporter.h"
 
-#include <system_error>
 #include <thread>
 
 #include "weir/report/settings_text.h"
+
+#include "weir/base/error.h"
 
 namespace weir::api {
 namespace {
@@ -47,7 +48,7 @@ void IpfixExporter::send_some() {
         waiting_.pop_front();
         if (error != 0 && std::exchange(last_error_, error) != error) {
             log_(Severity::warning, "cannot send IPFIX to " + report::to_text(settings_.collector) +
-                                        ": " + std::generic_category().message(error));
+                                        ": " + system_reason(error));
         }
     }
 }

@@ -23,7 +23,7 @@ constexpr int socket_flags = SOCK_CLOEXEC | SOCK_NONBLOCK, backlog = 128;
 constexpr const char* system_folder = "/run/weir";
 
 RunError system_failure(const std::string& what, int error = errno) {
-    return RunError{what + ": " + std::generic_category().message(error)};
+    return RunError{what + ": " + system_reason(error)};
 }
 
 std::string default_folder() {

@@ -3,7 +3,6 @@
 
 #include <cstdio>
 #include <memory>
-#include <system_error>
 
 #include "commands.h"
 #include "remote.h"
@@ -72,7 +71,7 @@ private:
     }
 
     [[nodiscard]] std::string failure() const {
-        const std::string cause = std::generic_category().message(errno);
+        const std::string cause = system_reason();
         return fmt::format("cannot write {}: {}", path_ == "-" ? "standard output" : path_, cause);
     }
 

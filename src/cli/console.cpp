@@ -5,7 +5,6 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <system_error>
 
 namespace weir::cli {
 namespace {
@@ -33,8 +32,7 @@ void log_with_time() { logger().set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l:%$ %v"); 
 void print(std::string_view text) {
     if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
         std::fflush(stdout) != 0) {
-        throw RunError{"cannot write to standard output: " +
-                       std::generic_category().message(errno)};
+        throw RunError{"cannot write to standard output: " + system_reason()};
     }
 }
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
-#include <system_error>
 
 #include "tree.h"
 #include "weir/base/error.h"
@@ -17,8 +16,7 @@ constexpr std::size_t most_errors_shown = 100;
 
 std::string read_text_file(const std::string& name) {
     const auto refuse = [&] {
-        return InputError{
-            fmt::format("{}: cannot read it: {}", name, std::generic_category().message(errno))};
+        return InputError{fmt::format("{}: cannot read it: {}", name, system_reason())};
     };
     const auto closer = [](std::FILE* file) { std::fclose(file); };
     const std::unique_ptr<std::FILE, decltype(closer)> file{std::fopen(name.c_str(), "rb"), closer};

@@ -7,7 +7,6 @@
 #include <sys/un.h>
 
 #include <cerrno>
-#include <system_error>
 
 #include "weir/base/error.h"
 
@@ -25,7 +24,7 @@ Descriptor claim_interface(const std::string& name) {
     throw RunError{fmt::format("interface {}: {}", name,
                                errno == EADDRINUSE
                                    ? "another weir port is using it; stop that switch first"
-                                   : std::generic_category().message(errno))};
+                                   : system_reason())};
 }
 
 void free_socket_path(const std::string& path) {

@@ -7,7 +7,6 @@
 #include <linux/rtnetlink.h>
 
 #include <cstring>
-#include <system_error>
 
 #include "weir/base/error.h"
 
@@ -126,7 +125,7 @@ void Socket::discard_waiting() {
 }
 
 std::string explain(const End& end) {
-    return end.text.empty() ? std::generic_category().message(end.error) : end.text;
+    return end.text.empty() ? system_reason(end.error) : end.text;
 }
 
 }  // namespace weir::os::netlink

@@ -172,7 +172,7 @@ void XdpSteering::update(const Log& log) {
 }
 
 void XdpSteering::fail(std::string_view what, int error) const {
-    throw RunError{fmt::format("interface {}: {} ({})", interface_, what, std::strerror(error))};
+    throw RunError{fmt::format("interface {}: {} ({})", interface_, what, system_reason(error))};
 }
 
 }  // namespace weir::os

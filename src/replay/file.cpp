@@ -7,14 +7,11 @@
 
 #include <cerrno>
 #include <cstdlib>
-#include <system_error>
 #include <vector>
 
 #include "weir/base/error.h"
 
 namespace weir::replay {
-
-std::string system_reason() { return std::generic_category().message(errno); }
 
 File File::open(const std::string& name) {
     const bool is_stdin = name == "-";

@@ -40,7 +40,4 @@ private:
     std::string name_;
 };
 
-/// What errno says.
-std::string system_reason();
-
 }  // namespace weir::replay

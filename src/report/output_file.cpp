@@ -25,11 +25,9 @@ struct PcapRecordHeader {
 };
 static_assert(sizeof(PcapFileHeader) == 24 && sizeof(PcapRecordHeader) == 16);
 
-std::string errno_text() { return std::generic_category().message(errno); }
-
 /// A full disk is no fault of the arguments.
 [[noreturn]] void refuse_path(const std::string& text, int error) {
-    const std::string whole = text + ": " + std::generic_category().message(error);
+    const std::string whole = text + ": " + system_reason(error);
     if (error == ENOSPC || error == EDQUOT || error == EMFILE) throw RunError{whole};
     throw InputError{whole};
 }
@@ -67,7 +65,7 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::fail() const {
-    throw RunError{fmt::format("cannot write {}: {}", path_, errno_text())};
+    throw RunError{fmt::format("cannot write {}: {}", path_, system_reason())};
 }
 
 void OutputFile::write(const void* data, std::size_t size) {

@@ -44,8 +44,7 @@ std::string load_text(const std::string& name) {
         throw InputError{
             fmt::format("{}: the file is over {} MiB; split it", name, largest_file >> 20)};
     }
-    if (!file.eof())
-        throw InputError{fmt::format("{}: cannot read it: {}", name, std::strerror(errno))};
+    if (!file.eof()) throw InputError{fmt::format("{}: cannot read it: {}", name, system_reason())};
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
         return from_utf16(text, text.front() == '\xfe');
     }

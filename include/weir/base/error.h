@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cerrno>
 #include <functional>
 #include <stdexcept>
+#include <string>
 #include <string_view>
+#include <system_error>
 
 namespace weir {
 
@@ -18,6 +21,11 @@ class RunError : public std::runtime_error {
 public:
     using runtime_error::runtime_error;
 };
+
+/// What an error number says. Unlike strerror(), any thread may call it.
+inline std::string system_reason(int error = errno) {
+    return std::generic_category().message(error);
+}
 
 enum class Severity { info, warning, error };
 
