@@ -102,7 +102,7 @@ void HostStack::send_in_vlan(VlanId vlan, std::span<const std::uint8_t> frame,
         Frame tagged{frame.begin(), frame.end()};
         const auto tag = tagged.insert(tagged.begin() + mac_addresses_size, vlan_tag_size, 0);
         store_be16(&tag[0], ether_type::vlan);
-        store_be16(&tag[2], static_cast<std::uint16_t>(priority << 13 | vlan));
+        store_be16(&tag[2], vlan_tag(priority, vlan));
         dataplane_.send(port, tagged, priority);
     };
     const PortId known = dataplane_.macs().find(

@@ -123,6 +123,7 @@ bool PathWeights::handle_probe(const HostFrame& frame, Nanos arrived, Nanos now)
     if (!is_probe(message) || !fabric_.peers[frame.port]) return false;
     const bool is_v6 = frame.headers.is_v6();
     const std::uint8_t request = is_v6 ? 128 : 8, reply = is_v6 ? 129 : 0;
+    if (message[0] != request && message[0] != reply) return false;
     if (message[0] == reply) {
         FabricLink& link = fabric_.links[frame.port];
         const Nanos sent{static_cast<std::int64_t>(load_be64(&message[probe_time_at]))};
@@ -132,7 +133,7 @@ bool PathWeights::handle_probe(const HostFrame& frame, Nanos arrived, Nanos now)
         link.remote_weight.reset();
         if (message[probe_weight_at] <= full_weight) link.remote_weight = message[probe_weight_at];
         paths_[frame.port].heard_at = now;
-    } else if (message[0] == request) {
+    } else {
         int least = full_weight;
         for (const PortId port : fabric_.ports) {
             // Never 0: one dead link here says nothing of the destinations behind the others.

@@ -69,18 +69,15 @@ void Switch::State::handle_frame(const Notice& notice, const HostFrame& frame, N
     if (notice.kind != Notice::Kind::frame_for_switch) {
         return send(report_drop(notice, frame, *interfaces), icmp_priority);
     }
-    if (host.is_attached()) {
-        const bool is_probe = frame.headers.is_ip() && !is_peer(frame.port) &&
-                              fabric.handle_probe(frame, notice.time, now);
-        if (!is_probe) host.deliver(frame);
+    if (frame.headers.is_ip() && !is_peer(frame.port) &&
+        fabric.handle_probe(frame, notice.time, now))
         return;
-    }
+    if (host.is_attached()) return host.deliver(frame);
     const NeighborMessage message = read_neighbor_message(frame);
     if (message.binding)
         neighbors.learn(frame.interface, *message.binding, frame.port, settings.fib.offline, now);
     send(message.reply, resolution_priority);
     if (!frame.headers.is_ip()) return;
-    if (!is_peer(frame.port) && fabric.handle_probe(frame, notice.time, now)) return;
     send(answer_echo(frame), icmp_priority);
     if (const auto refusal = refuse_datagram(frame); refusal && refusal_budget.take(now)) {
         send(refusal, icmp_priority);
@@ -88,7 +85,7 @@ void Switch::State::handle_frame(const Notice& notice, const HostFrame& frame, N
 }
 
 const Interface* Switch::State::interface_of(PortId port, const Headers& headers) const {
-    const VlanId tagged = headers.tag & 0xfff;
+    const VlanId tagged = headers.vlan();
     if (is_peer(port)) return interfaces->find(vlan_interface(tagged));
     const Attachment& attachment = settings.ports[port].attachment;
     // A frame that came out of a tunnel and then waited has a VLAN that is not this port's.
@@ -107,7 +104,7 @@ void Switch::State::ask(const NeighborKey& neighbor, std::optional<MacAddress> k
     };
     if (!interface.is_vlan()) return ask_on(interface.id, std::nullopt);
     const Domain& domain = *interfaces->domain(interface.vlan());
-    const auto tag = static_cast<std::uint16_t>(resolution_priority << 13 | domain.id);
+    const std::uint16_t tag = vlan_tag(resolution_priority, domain.id);
     for (const PortId port : domain.ports)
         ask_on(port, domain.tagged[port] ? std::optional{tag} : std::nullopt);
 }

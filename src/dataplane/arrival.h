@@ -7,9 +7,6 @@
 
 namespace weir {
 
-inline constexpr std::uint16_t vlan_mask = 0xfff;
-inline constexpr int pcp_shift = 13;
-
 /// A frame that has been parsed and classified. It is passed by value, to stay in registers.
 struct Arrival {
     Packet& packet;
@@ -54,7 +51,7 @@ inline void set_tag(Arrival& arrival, VlanId vlan) noexcept {
     if (!arrival.headers.is_tagged()) {
         resize_l2_header(arrival, vlan_tag_size);
         store_be16(arrival.packet.data + 12, ether_type::vlan);
-        arrival.headers.tag = static_cast<std::uint16_t>(arrival.priority << pcp_shift);
+        arrival.headers.tag = vlan_tag(arrival.priority);
     }
     arrival.headers.tag = static_cast<std::uint16_t>((arrival.headers.tag & ~vlan_mask) | vlan);
     store_be16(arrival.packet.data + ethernet_size, arrival.headers.tag);
@@ -84,7 +81,7 @@ inline bool is_link_local(const Packet& packet, const Headers& headers) noexcept
 
 [[gnu::always_inline]] inline Arrival arrive(const PortPolicy& port, Packet& packet,
                                              const Headers& headers, Parsed parsed) noexcept {
-    const bool has_ip = headers.is_ip() && parsed != Parsed::bad_ip;
+    const bool has_ip = has_ip_header(headers, parsed);
     return {packet, headers, priority_of(port.classifier, packet.data, headers, has_ip),
             has_ip ? headers.l3 : std::uint8_t{0}, port.lossless};
 }

@@ -81,7 +81,7 @@ const Domain* domain_of(const WorkerState& worker, const PortPolicy& port, const
                         const Headers& headers) noexcept {
     const Interfaces& interfaces = worker.tables->interfaces();
     if (port.kind == Attachment::Kind::transparent) return interfaces.domain(transparent_domain);
-    const VlanId tagged = headers.tag & vlan_mask;  // VLAN 0 carries only a priority.
+    const VlanId tagged = headers.vlan();  // VLAN 0 carries only a priority.
     const VlanId vlan = tagged != 0 ? tagged : port.untagged_vlan;
     const Domain* domain = vlan != 0 ? interfaces.domain(vlan) : nullptr;
     return domain != nullptr && domain->members[packet.in_port] ? domain : nullptr;

@@ -18,7 +18,7 @@ bool comes_from_link(const WorkerState& worker, const Packet& packet,
     const IpAddress source = source_of(packet.data + headers.l3);
     if (source.is_link_local()) return true;
     const PortPolicy& port = worker.policy->ports[packet.in_port];
-    const VlanId tagged = headers.tag & 0xfff, vlan = tagged != 0 ? tagged : port.untagged_vlan;
+    const VlanId tagged = headers.vlan(), vlan = tagged != 0 ? tagged : port.untagged_vlan;
     const Interface* interface =
         worker.tables->interfaces().find(vlan != 0 ? vlan_interface(vlan) : packet.in_port);
     return interface != nullptr && interface->is_on_link(source);

@@ -11,6 +11,7 @@ Policy::Policy(const SwitchSettings& settings, std::uint64_t hash_seed)
       has_rules{!settings.priority_rules.empty()},
       hears_adverts{settings.balance.global || settings.loss_detection},
       unknown_port{settings.fib.unknown_port.value_or(no_port)},
+      tunnel_hash{{}, hash_seed},
       priority_rules{settings.priority_rules},
       balance{settings.balance},
       default_hash_seed{hash_seed} {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "weir/balance/flow_hash.h"
 #include "weir/buffer/shared_buffer.h"
 #include "weir/dataplane/settings.h"
 
@@ -33,6 +34,8 @@ struct Policy {
     bool hears_adverts;
 
     PortId unknown_port;  ///< no_port: flood.
+
+    FlowHash tunnel_hash;  ///< Of inner packets: the 5-tuple, whatever `balance` hashes.
 
     std::vector<PriorityRule> priority_rules;
     std::vector<std::vector<Remark>> remarks;  ///< By egress port.

@@ -131,7 +131,7 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
     if (!screen(worker, port, packet, headers, parsed)) return;
     const Arrival arrival = arrive(port, packet, headers, parsed);
     const std::uint64_t destination = load_mac(packet.data);
-    if ((headers.tag & vlan_mask) != 0) return worker.drop(arrival.settled(), DropReason::vlan);
+    if (headers.vlan() != 0) return worker.drop(arrival.settled(), DropReason::vlan);
     if ((destination & 1) != 0) {
         if (worker.router_hears(arrival.settled(), headers))
             return worker.take_for_switch(packet, headers);

@@ -12,11 +12,11 @@ constexpr std::uint8_t outer_ttl = 65;
 
 /// From the dynamic range, as RFC 7348 asks. The underlay balances by it, so it tells queue pairs
 /// apart even where their inner ports do not.
-std::uint16_t source_port_for(const Arrival& inner, std::uint64_t seed) noexcept {
+std::uint16_t source_port_for(const Arrival& inner, const FlowHash& hash) noexcept {
     const Packet& packet = inner.packet;
     std::uint64_t flow = load<std::uint64_t>(packet.data) + load<std::uint32_t>(packet.data + 8);
     if (inner.ip_offset != 0) {
-        flow = FlowHash{{}, seed}(packet, inner.headers);
+        flow = hash(packet, inner.headers);
         if (const std::uint8_t* bth = roce_header(packet.data, packet.captured, inner.headers))
             flow += destination_qp(bth);
     }
@@ -49,8 +49,8 @@ void enter_tunnel(WorkerState& worker, Arrival arrival, const Domain& domain,
         arrival.priority = priority_by_rules(worker.policy->priority_rules, packet.data,
                                              arrival.headers, arrival.priority);
     }
-    const VxlanHeader header{source_port_for(arrival, worker.policy->default_hash_seed),
-                             tunnels.udp_port, domain.vni};
+    const VxlanHeader header{source_port_for(arrival, worker.policy->tunnel_hash), tunnels.udp_port,
+                             domain.vni};
     const std::size_t inner_size = packet.length;
     const bool is_whole = packet.captured == packet.length;
     move_start(packet, static_cast<int>(vxlan_overhead(envelope.to.is_v6)));
@@ -91,7 +91,7 @@ bool leave_tunnel(WorkerState& worker, Arrival outer) noexcept {
     if (headers.is_tagged()) return refuse(DropReason::vlan);  // RFC 7348 6.1.
     if (is_link_local(packet, headers)) return refuse(DropReason::not_routable);
     // It keeps the outer header's priority, on which the underlay pauses it.
-    const bool has_ip = headers.is_ip() && parsed != Parsed::bad_ip;
+    const bool has_ip = has_ip_header(headers, parsed);
     Arrival inner{packet, headers, outer.priority, has_ip ? headers.l3 : std::uint8_t{0},
                   outer.lossless};
     if (!carry_ecn_in(inner, outer_ecn)) return refuse(DropReason::tunnel_congestion);
@@ -106,7 +106,7 @@ bool leave_tunnel(WorkerState& worker, Arrival outer) noexcept {
 
 void WorkerState::inject_into_tunnel(Packet& packet, PortId peer) noexcept {
     const Headers headers = headers_of(packet);
-    const Domain* domain = tables->interfaces().domain(headers.tag & vlan_mask);
+    const Domain* domain = tables->interfaces().domain(headers.vlan());
     if (domain == nullptr || !domain->members[peer]) return pool.release({&packet, 1});
     packet.in_port = 0;  // Any will do: what is extra and lossy is not counted there.
     packet.out_port = no_port;

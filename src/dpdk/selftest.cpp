@@ -57,7 +57,7 @@ Frame probe_frame(const PortSettings& port, std::uint8_t priority) {
                       .to = IpAddress::v4(0xc612'0002),
                       .dscp = static_cast<std::uint8_t>(code_of(port.classifier.dscp))};
     if (port.classifier.trust == Classifier::Trust::pcp) {
-        envelope.tag = static_cast<std::uint16_t>(code_of(port.classifier.pcp) << 13);
+        envelope.tag = vlan_tag(code_of(port.classifier.pcp));
     }
     return roce_frame(envelope, {}, std::min(port.link.mtu, 1086));
 }

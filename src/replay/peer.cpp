@@ -38,7 +38,7 @@ std::size_t Peer::class_of(const Frame& frame) const {
     const Parsed parsed = parse_headers(data, frame.bytes.size(), frame.length, headers);
     if (parsed == Parsed::runt) return 0;
     if (headers.type == ether_type::mac_control && !headers.is_tagged()) return control_class;
-    const bool has_ip = headers.is_ip() && parsed != Parsed::bad_ip;
+    const bool has_ip = has_ip_header(headers, parsed);
     const std::uint8_t trusted = priority_of(classifier_, data, headers, has_ip);
     return has_ip ? priority_by_rules(*rules_, data, headers, trusted) : trusted;
 }

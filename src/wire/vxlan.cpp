@@ -36,11 +36,4 @@ std::optional<std::uint32_t> read_vni(std::span<const std::uint8_t> frame,
     return load_be32(udp + udp_size + 4) >> 8;
 }
 
-void set_ecn(std::uint8_t* ip, Ecn ecn) noexcept {
-    const auto before = load<std::uint16_t>(ip);
-    const int shift = is_ipv6(ip) ? 4 : 0;
-    ip[1] = static_cast<std::uint8_t>((ip[1] & ~(3 << shift)) | static_cast<int>(ecn) << shift);
-    if (!is_ipv6(ip)) update_checksum(ip + 10, before, load<std::uint16_t>(ip));
-}
-
 }  // namespace weir

@@ -11,7 +11,7 @@ namespace weir {
 inline std::uint8_t priority_of(const Classifier& classifier, const std::uint8_t* frame,
                                 const Headers& headers, bool has_ip) noexcept {
     if (headers.is_tagged() && (classifier.trust == Classifier::Trust::pcp || !has_ip)) {
-        return classifier.pcp[headers.tag >> 13];
+        return classifier.pcp[headers.tag >> pcp_shift];
     }
     if (!has_ip) return 0;
     const std::uint8_t* ip = frame + headers.l3;

@@ -25,6 +25,13 @@ inline constexpr std::uint8_t cnp_opcode = 0x81;
 
 enum class Ecn : std::uint8_t { not_ect, ect1, ect0, ce };
 
+inline constexpr std::uint16_t vlan_mask = 0xfff;
+inline constexpr int pcp_shift = 13;
+/// The priority and VLAN of an 802.1Q tag. VLAN 0 carries only a priority.
+constexpr std::uint16_t vlan_tag(unsigned priority, unsigned vlan = 0) {
+    return static_cast<std::uint16_t>(priority << pcp_shift | vlan);
+}
+
 /// Where a frame's headers lie. Offsets count from the Ethernet header.
 struct Headers {
     std::uint16_t type;     ///< The EtherType after up to two VLAN tags.
@@ -34,6 +41,7 @@ struct Headers {
     std::uint8_t protocol;  ///< After any IPv6 extension headers.
 
     [[nodiscard]] bool is_tagged() const noexcept { return l3 > ethernet_size; }
+    [[nodiscard]] std::uint16_t vlan() const noexcept { return tag & vlan_mask; }
     [[nodiscard]] bool is_v6() const noexcept { return type == ether_type::ipv6; }
     [[nodiscard]] bool is_ip() const noexcept { return type == ether_type::ipv4 || is_v6(); }
     /// The transport header begins with two ports, and they were captured.
@@ -49,6 +57,11 @@ enum class Parsed : std::uint8_t {
     bad_ip,        ///< Only `type`, `tag` and `l3` are set.
     bad_checksum,  ///< All is set. A bridge may go by such a header; a router may not.
 };
+
+/// Whether an IP header that can be read lies at `headers.l3`.
+inline bool has_ip_header(const Headers& headers, Parsed parsed) noexcept {
+    return headers.is_ip() && parsed != Parsed::bad_ip;
+}
 
 namespace detail {
 
@@ -144,15 +157,13 @@ inline std::size_t ip_length(const std::uint8_t* ip) noexcept {
     return is_ipv6(ip) ? ipv6_size + load_be16(ip + 4) : load_be16(ip + 2);
 }
 
-inline void set_ce(std::uint8_t* ip) noexcept {
-    if (is_ipv6(ip)) {
-        ip[1] |= 0x30;
-        return;
-    }
+inline void set_ecn(std::uint8_t* ip, Ecn ecn) noexcept {
     const auto before = load<std::uint16_t>(ip);
-    ip[1] |= 3;
-    update_checksum(ip + 10, before, before | 0x0300);
+    const int shift = is_ipv6(ip) ? 4 : 0;
+    ip[1] = static_cast<std::uint8_t>((ip[1] & ~(3 << shift)) | static_cast<int>(ecn) << shift);
+    if (!is_ipv6(ip)) update_checksum(ip + 10, before, load<std::uint16_t>(ip));
 }
+inline void set_ce(std::uint8_t* ip) noexcept { set_ecn(ip, Ecn::ce); }
 
 /// Keeps the ECN bits.
 inline void set_dscp(std::uint8_t* ip, std::uint8_t dscp) noexcept {

@@ -37,6 +37,4 @@ constexpr std::optional<Ecn> ecn_after_tunnel(Ecn inner, Ecn outer) {
     return outer == Ecn::ce || (outer == Ecn::ect1 && inner == Ecn::ect0) ? outer : inner;
 }
 
-void set_ecn(std::uint8_t* ip, Ecn ecn) noexcept;
-
 }  // namespace weir
