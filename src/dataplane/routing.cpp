@@ -25,7 +25,8 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
 }
 
 /// Every way out of the router but the plain one: an untagged packet that fits a routed port.
-[[gnu::noinline]] void forward_with_care(WorkerState& worker, Arrival arrival, Hop hop) noexcept {
+[[gnu::noinline]] void forward_with_care(WorkerState& worker, Arrival arrival,
+                                         const Hop& hop) noexcept {
     Packet& packet = arrival.settled();
     const std::uint8_t* ip = packet.data + arrival.headers.l3;
     const Interface& interface = *worker.tables->interfaces().find(hop.interface);
@@ -35,16 +36,16 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
         if (!interface.is_vlan()) packet.out_port = hop.port;
         return worker.reject(packet, DropReason::mtu_exceeded, Notice::Kind::too_big, hop.mtu);
     }
-    if (hop.state == Hop::State::unresolved) {
-        const NeighborKey neighbor{hop.interface, hop.ip != nullptr ? *hop.ip : destination_of(ip)};
+    const bool is_unresolved = hop.state == Hop::State::unresolved;
+    const auto neighbor = [&] {
+        return NeighborKey{hop.interface, hop.ip != nullptr ? *hop.ip : destination_of(ip)};
+    };
+    if (is_unresolved) {
         if (!interface.is_vlan() && !worker.ports[hop.port].up) {
             packet.out_port = hop.port;
             return worker.drop(packet, DropReason::link_down);
         }
-        if (!worker.policy->offline) return worker.wait_for(neighbor, packet);
-        worker.report_invented(neighbor);
-        store(hop.macs.data(), invented_mac(neighbor.ip).bytes);
-        hop.state = interface.is_vlan() ? Hop::State::on_vlan : Hop::State::on_port;
+        if (!worker.policy->offline) return worker.wait_for(neighbor(), packet);
     }
     if (too_big) {
         const auto forward = [](WorkerState& state, Packet& piece, const Hop& way) {
@@ -53,6 +54,7 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
         return worker.fragment(packet, arrival.headers, hop.mtu, forward, hop);
     }
     rewrite(arrival, hop);
+    if (is_unresolved) worker.invent_neighbor(neighbor(), packet);
     if (!interface.is_vlan()) {
         strip_tag(arrival);
         return emit(worker, arrival, hop.port);

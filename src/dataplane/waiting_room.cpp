@@ -20,7 +20,8 @@ MacAddress invented_mac(const IpAddress& ip) noexcept {
     return MacAddress::from_number(std::uint64_t{ip.is_v6 ? 0x0e06U : 0x0e04U} << 32 | low);
 }
 
-void WorkerState::report_invented(const NeighborKey& neighbor) noexcept {
+void WorkerState::invent_neighbor(const NeighborKey& neighbor, Packet& packet) noexcept {
+    store(packet.data, invented_mac(neighbor.ip).bytes);
     const std::uint64_t hash = hash_of(neighbor.ip);
     const auto check = static_cast<std::uint32_t>(hash >> 32) | 1;
     if (std::exchange(waiting.reported[hash % waiting.reported.size()], check) == check) return;

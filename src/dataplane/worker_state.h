@@ -150,7 +150,8 @@ struct WorkerState {
 
     // waiting_room.cpp
     void wait_for(const NeighborKey& neighbor, Packet& packet) noexcept;
-    void report_invented(const NeighborKey& neighbor) noexcept;
+    /// Offline, nobody can answer: addresses the frame to a made-up MAC, and reports that once.
+    void invent_neighbor(const NeighborKey& neighbor, Packet& packet) noexcept;
     void retry_waiting() noexcept;
     void expire_waiting() noexcept;
     void give_up_on(const NeighborKey& neighbor) noexcept;

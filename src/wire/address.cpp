@@ -21,22 +21,9 @@ std::optional<Number> whole_number(std::string_view text, int base) {
 
 }  // namespace
 
-MacAddress MacAddress::from_number(std::uint64_t number) noexcept {
-    MacAddress mac;
-    store_be16(mac.bytes.data(), static_cast<std::uint16_t>(number >> 32));
-    store_be32(mac.bytes.data() + 2, static_cast<std::uint32_t>(number));
-    return mac;
-}
-
 IpAddress IpAddress::v4(std::uint32_t host_order) noexcept {
     IpAddress ip;
     store_be32(ip.bytes.data(), host_order);
-    return ip;
-}
-
-IpAddress IpAddress::at(const std::uint8_t* wire, bool is_v6) noexcept {
-    IpAddress ip{.is_v6 = is_v6};
-    std::copy_n(wire, ip.size(), ip.bytes.begin());
     return ip;
 }
 

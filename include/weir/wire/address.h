@@ -7,13 +7,20 @@
 #include <string>
 #include <string_view>
 
+#include "weir/wire/bytes.h"
+
 namespace weir {
 
 struct MacAddress {
     std::array<std::uint8_t, 6> bytes{};
 
     /// From the low 48 bits of `number`, most significant first.
-    static MacAddress from_number(std::uint64_t number) noexcept;
+    static MacAddress from_number(std::uint64_t number) noexcept {
+        MacAddress mac;
+        store_be16(mac.bytes.data(), static_cast<std::uint16_t>(number >> 32));
+        store_be32(mac.bytes.data() + 2, static_cast<std::uint32_t>(number));
+        return mac;
+    }
     static MacAddress at(const std::uint8_t* wire) noexcept {
         return {{wire[0], wire[1], wire[2], wire[3], wire[4], wire[5]}};
     }
@@ -29,7 +36,13 @@ struct IpAddress {
     std::array<std::uint8_t, 16> bytes{};
 
     static IpAddress v4(std::uint32_t host_order) noexcept;
-    static IpAddress at(const std::uint8_t* wire, bool is_v6) noexcept;
+    static IpAddress at(const std::uint8_t* wire, bool is_v6) noexcept {
+        // In whole words: to read back as one what was written in parts would stall the processor.
+        IpAddress ip{.is_v6 = is_v6};
+        store(ip.bytes.data(), is_v6 ? load<std::uint64_t>(wire) : load<std::uint32_t>(wire));
+        store(&ip.bytes[8], is_v6 ? load<std::uint64_t>(wire + 8) : 0);
+        return ip;
+    }
     [[nodiscard]] int bits() const noexcept { return is_v6 ? 128 : 32; }
     [[nodiscard]] std::size_t size() const noexcept { return is_v6 ? 16 : 4; }
     [[nodiscard]] bool is_multicast() const noexcept {
