@@ -7,14 +7,10 @@
 namespace weir::replay {
 namespace {
 
-constexpr std::uint64_t steps_between_reports = 1 << 16;
+constexpr std::uint64_t steps_between_reports = 1 << 14;
 constexpr std::uint64_t most_events_logged = 50;
 /// Keeps every sum of times far from overflow: about 190 years.
 constexpr Nanos end_of_time{std::int64_t{6'000'000'000} * 1'000'000'000};
-
-std::array<Timers, 3> timers_for(std::size_t ports) {
-    return {Timers{ports}, Timers{ports}, Timers{ports}};
-}
 
 }  // namespace
 
@@ -27,43 +23,33 @@ Engine::Engine(const Setup& setup, const PeerBehaviour& behaviour, OutputFolder*
       pool_{setup.config.settings.fib.vxlan ? tunnel_headroom : packet_headroom},
       switch_{setup.config.settings, pool_},
       worker_{switch_.worker()},
-      captures_{setup.inputs.size()},
-      port_timers_{timers_for(setup.config.settings.ports.size())} {
+      feed_{setup},
+      arrivals_{setup.config.settings.ports.size()},
+      departures_{setup.config.settings.ports.size()} {
     peers_.reserve(setup.config.settings.ports.size());
     for (const PortSettings& port : setup.config.settings.ports) {
-        peers_.emplace_back(port, setup.config.settings.priority_rules, behaviour, pool_, store_);
+        peers_.emplace_back(port.link, behaviour, pool_, store_);
         egress_wires_.emplace_back(port.link.speed);
-    }
-    std::optional<Nanos> earliest;
-    for (const Input& input : setup.inputs) {
-        CaptureReader& reader = *readers_.emplace_back(std::make_unique<CaptureReader>(input.file));
-        if (reader.next()) earliest = std::min(earliest.value_or(never), reader.time());
-    }
-    epoch_ = earliest.value_or(Nanos{});
-    for (std::size_t index = 0; index < readers_.size(); ++index) {
-        if (readers_[index]->frames() > 0) captures_.set(index, readers_[index]->time() - epoch_);
     }
 }
 
 inline Nanos Engine::first_timer_due() const {
-    return std::min(std::min(captures_.first_due(), port_timers_[peer_sends].first_due()),
-                    std::min(port_timers_[frame_arrives].first_due(),
-                             port_timers_[port_transmits].first_due()));
+    return std::min(feed_.next_due(), std::min(arrivals_.first_due(), departures_.first_due()));
 }
 
 [[gnu::flatten]] Nanos Engine::run(const ProgressCall& progress) {
     run_slow_path();
     for (std::uint64_t step = 1;; ++step) {
         if (step % steps_between_reports == 0) progress(progress_so_far());
-        const Nanos capture_due = captures_.first_due();
         const Nanos due = first_timer_due();
         // Tables age for ever, so the slow path keeps the run going only while it holds a packet.
         if (due == never && (pool_.is_idle() || slow_path_due_ == never)) break;
         now_ = std::max(now_, std::min(due, slow_path_due_));
         if (now_ > end_of_time) throw InputError{"the replay would last over 190 years"};
         if (slow_path_due_ <= now_) run_slow_path();
-        else if (capture_due <= now_) read_capture(captures_.first());
-        else run_first_port_timer();
+        else if (feed_.next_due() <= now_) offer_to_peer();
+        else if (arrivals_.first_due() <= now_) deliver(static_cast<PortId>(arrivals_.first()));
+        else transmit(static_cast<PortId>(departures_.first()));
     }
     for (const Peer& peer : peers_) now_ = std::max(now_, peer.pauses_end());
     for (const WireClock& wire : egress_wires_) now_ = std::max(now_, wire.free_at());
@@ -71,30 +57,18 @@ inline Nanos Engine::first_timer_due() const {
     return now_;
 }
 
-void Engine::run_first_port_timer() {
-    const auto first = [&](Kind kind) { return static_cast<PortId>(port_timers_[kind].first()); };
-    if (port_timers_[peer_sends].first_due() <= now_) send_from_peer(first(peer_sends));
-    else if (port_timers_[frame_arrives].first_due() <= now_) deliver(first(frame_arrives));
-    else transmit(first(port_transmits));
-}
-
-void Engine::read_capture(std::size_t index) {
-    CaptureReader& reader = *readers_[index];
-    const PortId port = setup_.inputs[index].port_of(reader.frame());
-    peers_[port].offer(reader.frame(), now_);
-    watch_peer(port);
-    captures_.set(index, reader.next() ? reader.time() - epoch_ : never);
-}
-
-void Engine::send_from_peer(PortId port) {
-    peers_[port].send(now_);
-    watch_peer(port);
+void Engine::offer_to_peer() {
+    const PortFrame next = feed_.front();
+    peers_[next.port].offer(next.frame, next.traffic_class, now_);
+    watch_peer(next.port);
+    feed_.pop();
 }
 
 void Engine::deliver(PortId port) {
-    Packet packet = peers_[port].take_arrival();
-    port_timers_[frame_arrives].set(port, peers_[port].next_arrival());
-    worker_.receive(port, {&packet, 1}, now_);
+    std::optional<Packet> packet = peers_[port].poll_arrival(now_);
+    watch_peer(port);
+    if (!packet) return;
+    worker_.receive(port, {&*packet, 1}, now_);
     ++delivered_;
     const PortId woken = worker_.take_woken_port();
     if (woken == no_port) return watch_switch();
@@ -113,7 +87,7 @@ void Engine::transmit(PortId port) {
         for (const Packet& packet : offer) {
             const Nanos start = std::max(now_, wire.free_at());
             wire.occupy(link.wire_size(packet.length), now_);
-            if (output_ != nullptr) output_->write(port, packet, epoch_ + start);
+            if (output_ != nullptr) output_->write(port, packet, feed_.epoch() + start);
             if (!packet.has(Packet::pfc)) continue;
             peers_[port].hear(read_pfc(packet.bytes()).value_or(PfcFrame{}), wire.free_at());
             watch_peer(port);
@@ -137,13 +111,10 @@ void Engine::transmit(PortId port) {
     watch_switch();
 }
 
-void Engine::watch_peer(PortId port) {
-    port_timers_[peer_sends].set(port, peers_[port].next_send());
-    port_timers_[frame_arrives].set(port, peers_[port].next_arrival());
-}
+void Engine::watch_peer(PortId port) { arrivals_.set(port, peers_[port].next_deadline()); }
 
 void Engine::watch_port(PortId port) {
-    port_timers_[port_transmits].set(port, std::max(worker_.port_deadline(port), now_));
+    departures_.set(port, std::max(worker_.port_deadline(port), now_));
 }
 
 void Engine::watch_switch() {
@@ -156,27 +127,18 @@ void Engine::watch_switch() {
 }
 
 [[gnu::noinline]] Progress Engine::progress_so_far() const {
-    std::uint64_t frames = 0, done = 0, total = 0;
-    bool is_measurable = true;
-    for (std::size_t index = 0; index < readers_.size(); ++index) {
-        const auto size = setup_.inputs[index].file.size();
-        is_measurable = is_measurable && size;
-        total += size.value_or(0);
-        done += readers_[index]->position();
-        frames += readers_[index]->frames();
-    }
-    if (!is_measurable || frames == 0) return {"replaying", std::nullopt, delivered_};
+    const auto [frames, share] = feed_.position();
+    if (!share) return {"replaying", std::nullopt, delivered_};
     // Paused peers may be far behind the readers.
-    const double share = static_cast<double>(done) / static_cast<double>(total) *
-                         static_cast<double>(delivered_) / static_cast<double>(frames);
-    return {"replaying", share, delivered_};
+    return {"replaying", *share * static_cast<double>(delivered_) / static_cast<double>(frames),
+            delivered_};
 }
 
 report::DriverFacts Engine::facts() const {
     report::DriverFacts facts{
-        .kind = "replay", .peers_ignore_pfc = peers_ignore_pfc_, .unix_epoch = epoch_};
+        .kind = "replay", .peers_ignore_pfc = peers_ignore_pfc_, .unix_epoch = feed_.epoch()};
     std::uint64_t frames = 0, snapped = 0, steps_back = 0, delayed = 0;
-    for (const auto& reader : readers_) {
+    for (const auto& reader : feed_.readers()) {
         frames += reader->frames();
         snapped += reader->snapped();
         steps_back += reader->steps_back();

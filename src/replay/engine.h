@@ -1,10 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <vector>
 
-#include "capture_reader.h"
+#include "feed.h"
 #include "output_folder.h"
 #include "peer.h"
 #include "setup.h"
@@ -28,15 +27,10 @@ public:
     [[nodiscard]] report::DriverFacts facts() const;
 
 private:
-    /// Each port has these timers. Of events at one time, earlier kinds happen first.
-    enum Kind : std::uint8_t { peer_sends, frame_arrives, port_transmits, kind_count };
-
-    void read_capture(std::size_t index);
-    void send_from_peer(PortId port);
+    void offer_to_peer();
     void deliver(PortId port);
     void transmit(PortId port);
     void run_slow_path();
-    void run_first_port_timer();
 
     void watch_peer(PortId port);
     void watch_port(PortId port);
@@ -53,14 +47,14 @@ private:
     BlockStore store_;
     Switch switch_;
     Worker& worker_;
-    std::vector<std::unique_ptr<CaptureReader>> readers_;
     std::vector<Peer> peers_;
     std::vector<WireClock> egress_wires_;
 
-    Nanos epoch_{}, now_{};
-    Timers captures_;
-    std::array<Timers, kind_count> port_timers_;
+    Nanos now_{};
+    // Of events at one time, those named first happen first.
     Nanos slow_path_due_ = never;
+    Feed feed_;
+    Timers arrivals_, departures_;  ///< By port.
 
     std::uint64_t delivered_ = 0, events_seen_ = 0;
 };

@@ -4,6 +4,7 @@ replay_dep = declare_dependency(
     'backlog.cpp',
     'capture_reader.cpp',
     'engine.cpp',
+    'feed.cpp',
     'file.cpp',
     'frame_pool.cpp',
     'link_layer.cpp',
@@ -14,5 +15,5 @@ replay_dep = declare_dependency(
     'setup.cpp',
     'snap_lengths.cpp',
     include_directories: headers, override_options: engine_code,
-    dependencies: replay_uses + [dependency('libpcap', include_type: 'system')]),
+    dependencies: replay_uses + [threads_dep, dependency('libpcap', include_type: 'system')]),
   include_directories: headers, dependencies: replay_uses)

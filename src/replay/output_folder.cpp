@@ -39,7 +39,20 @@ OutputFolder::OutputFolder(const std::filesystem::path& folder, const SwitchSett
     report_.emplace(path_of("report.html"));
 }
 
+void OutputFolder::hand_over() {
+    if (writing_.valid()) writing_.get();
+    std::swap(filling_, draining_);
+    writing_ = std::async([this] {
+        for (; !draining_.empty(); draining_.pop()) {
+            const PortFrame sent = draining_.front();
+            captures_[sent.port].add(sent.frame.bytes, sent.frame.length, sent.time);
+        }
+    });
+}
+
 void OutputFolder::commit(std::string_view report_html) {
+    hand_over();
+    writing_.get();
     report_->write(report_html);
     report_->close();
     for (report::PcapFile& capture : captures_) capture.close();

@@ -20,11 +20,8 @@ std::size_t lowest_bit(unsigned bits) { return static_cast<std::size_t>(std::cou
 
 }  // namespace
 
-Peer::Peer(const PortSettings& port, const std::vector<PriorityRule>& rules,
-           const PeerBehaviour& behaviour, FramePool& pool, BlockStore& store)
-    : link_{port.link},
-      classifier_{port.classifier},
-      rules_{&rules},
+Peer::Peer(const Link& link, const PeerBehaviour& behaviour, FramePool& pool, BlockStore& store)
+    : link_{link},
       ignores_pfc_{behaviour.ignore_pfc},
       response_{behaviour.slowest ? time_of(peer_response(link_.speed), link_.speed)
                                   : behaviour.response},
@@ -32,38 +29,45 @@ Peer::Peer(const PortSettings& port, const std::vector<PriorityRule>& rules,
       store_{&store},
       wire_{link_.speed} {}
 
-std::size_t Peer::class_of(const Frame& frame) const {
+std::uint8_t Peer::class_of(const Frame& frame, const Classifier& classifier,
+                            const std::vector<PriorityRule>& rules) {
     Headers headers{};
     const std::uint8_t* data = frame.bytes.data();
     const Parsed parsed = parse_headers(data, frame.bytes.size(), frame.length, headers);
     if (parsed == Parsed::runt) return 0;
     if (headers.type == ether_type::mac_control && !headers.is_tagged()) return control_class;
     const bool has_ip = has_ip_header(headers, parsed);
-    const std::uint8_t trusted = priority_of(classifier_, data, headers, has_ip);
-    return has_ip ? priority_by_rules(*rules_, data, headers, trusted) : trusted;
+    const std::uint8_t trusted = priority_of(classifier, data, headers, has_ip);
+    return has_ip ? priority_by_rules(rules, data, headers, trusted) : trusted;
 }
 
-void Peer::offer(const Frame& frame, Nanos now) {
+void Peer::offer(const Frame& frame, std::size_t traffic_class, Nanos now) {
     // What has waited goes first, and may leave the link free for this frame's turn.
-    while (next_send() <= now) send(now);
+    catch_up(now);
     obey(now);
-    const std::size_t traffic_class = class_of(frame);
-    if (wire_.free_at() <= now && paused_until_[traffic_class] <= now &&
-        backlogs_[traffic_class].empty()) {
+    Backlog& backlog = backlogs_[traffic_class];
+    const bool is_first = backlog.empty();
+    if (is_first && wire_.free_at() <= now && paused_until_[traffic_class] <= now) {
         launch(frame, traffic_class, now);
-        return;
+    } else {
+        backlog.push(frame, frames_delayed_++, *store_);
+        waiting_ |= 1U << traffic_class;
     }
-    backlogs_[traffic_class].push(frame, frames_delayed_++, *store_);
-    waiting_ |= 1U << traffic_class;
+    if (is_first) plan_next_send();
 }
 
-Nanos Peer::next_send() const {
-    if (waiting_ == 0) return never;
+void Peer::catch_up(Nanos now) {
+    for (; next_send_ <= now; plan_next_send()) send(next_send_);
+}
+
+void Peer::plan_next_send() {
+    next_send_ = never;
+    if (waiting_ == 0) return;
     Nanos earliest = heard_.empty() ? never : heard_.front().due;
     for (unsigned bits = waiting_; bits != 0; bits &= bits - 1) {
         earliest = std::min(earliest, paused_until_[lowest_bit(bits)]);
     }
-    return std::max(earliest, wire_.free_at());
+    next_send_ = std::max(earliest, wire_.free_at());
 }
 
 void Peer::send(Nanos now) {
@@ -96,14 +100,18 @@ void Peer::launch(const Frame& frame, std::size_t traffic_class, Nanos now) {
     }
 }
 
-Packet Peer::take_arrival() {
+std::optional<Packet> Peer::poll_arrival(Nanos now) {
+    catch_up(now);
+    if (cable_.empty() || cable_.front().due > now) return std::nullopt;
     const Packet packet = cable_.front().packet;
     cable_.pop_front();
     return packet;
 }
 
 void Peer::hear(const PfcFrame& pfc, Nanos sent) {
-    if (!ignores_pfc_) heard_.push_back({sent + link_.delay + response_, pfc});
+    if (ignores_pfc_) return;
+    heard_.push_back({sent + link_.delay + response_, pfc});
+    plan_next_send();
 }
 
 void Peer::obey(Nanos now) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <optional>
 
 #include "backlog.h"
 #include "frame_pool.h"
@@ -17,22 +18,24 @@ namespace weir::replay {
 /// earlier than their stamps and no faster than the link, and holds only the priorities that weir
 /// has paused. Its own MAC control frames go ahead of all that wait.
 ///
-/// Time: `now` never decreases.
+/// Time: `now` never decreases. What it sends matters only on arrival, so it needs no call for
+/// each send: it catches up when it is next called.
 class Peer {
 public:
-    /// `rules` must outlive it.
-    Peer(const PortSettings& port, const std::vector<PriorityRule>& rules,
-         const PeerBehaviour& behaviour, FramePool& pool, BlockStore& store);
+    Peer(const Link& link, const PeerBehaviour& behaviour, FramePool& pool, BlockStore& store);
 
+    /// The priority that weir will give a frame, or else the class that no pause holds.
+    [[nodiscard]] static std::uint8_t class_of(const Frame& frame, const Classifier& classifier,
+                                               const std::vector<PriorityRule>& rules);
     /// The capture says that `frame` is due.
-    void offer(const Frame& frame, Nanos now);
-    /// When send() next has work, or `never`.
-    [[nodiscard]] Nanos next_send() const;
-    void send(Nanos now);
+    void offer(const Frame& frame, std::size_t traffic_class, Nanos now);
 
-    /// When weir acts on the frame at the far end of the cable, or `never`.
-    [[nodiscard]] Nanos next_arrival() const { return cable_.empty() ? never : cable_.front().due; }
-    Packet take_arrival();
+    /// When poll_arrival() next has work, or `never`.
+    [[nodiscard]] Nanos next_deadline() const {
+        return cable_.empty() ? next_send_ : cable_.front().due;
+    }
+    /// The frame at the far end of the cable, if it is time for weir to act on it.
+    std::optional<Packet> poll_arrival(Nanos now);
 
     /// The last bit of a PFC frame leaves weir at `sent`.
     void hear(const PfcFrame& pfc, Nanos sent);
@@ -44,7 +47,7 @@ public:
 
 private:
     /// The backlog after the priorities', which no pause holds.
-    static constexpr std::size_t control_class = priority_count;
+    static constexpr std::uint8_t control_class = priority_count;
     struct InFlight {
         Nanos due;
         Packet packet;
@@ -54,13 +57,13 @@ private:
         PfcFrame pfc;
     };
 
-    [[nodiscard]] std::size_t class_of(const Frame& frame) const;
+    void catch_up(Nanos now);
+    void send(Nanos now);
+    void plan_next_send();
     void obey(Nanos now);
     void launch(const Frame& frame, std::size_t traffic_class, Nanos now);
 
     Link link_;
-    Classifier classifier_;
-    const std::vector<PriorityRule>* rules_;
     bool ignores_pfc_;
     Nanos response_;
     FramePool* pool_;
@@ -69,6 +72,7 @@ private:
     WireClock wire_;
     std::array<Backlog, control_class + 1> backlogs_;
     unsigned waiting_ = 0;  ///< Bit N: backlogs_[N] is not empty.
+    Nanos next_send_ = never;
     std::uint64_t frames_delayed_ = 0;
     std::array<Nanos, control_class + 1> paused_until_{};
     std::array<Nanos, priority_count> pausing_until_{};

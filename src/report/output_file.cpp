@@ -88,12 +88,12 @@ PcapFile::PcapFile(std::string path) : OutputFile{std::move(path)} {
     write(&header, sizeof header);
 }
 
-void PcapFile::add(const Packet& packet, Nanos time) {
+void PcapFile::add(std::span<const std::uint8_t> captured, std::uint32_t length, Nanos time) {
     const PcapRecordHeader header{static_cast<std::uint32_t>(time / 1s),
-                                  static_cast<std::uint32_t>((time % 1s).count()), packet.captured,
-                                  packet.length};
+                                  static_cast<std::uint32_t>((time % 1s).count()),
+                                  static_cast<std::uint32_t>(captured.size()), length};
     write(&header, sizeof header);
-    write(packet.data, packet.captured);
+    write(captured.data(), captured.size());
 }
 
 }  // namespace weir::report

@@ -187,6 +187,31 @@ def test_a_pipe_gives_what_the_file_gives(weir, tmp_path, pack):
         assert piped["totals"]["forwarded"] == 10
 
 
+def test_long_captures_merge_by_time_whether_read_ahead_or_from_a_pipe(weir, tmp_path):
+    # About five of the batches that pass between threads. Ties go to the port that is listed first.
+    chance = random.Random(1)
+    frames = {host: [(2000 * psn + chance.choice([0, 1000]), roce(host, 0, psn))
+                     for psn in range(2500)] for host in (1, 2)}
+    expected = [frame[26:] for _, _, frame in sorted(
+        (stamp, host, frame) for host in frames for stamp, frame in frames[host])]
+    bench = Bench(weir, tmp_path)
+    *words, last = bench.arguments(frames)
+    for source in (last, "p2=-"):
+        weir(*words, source, "--out", bench.out, input=pcap_bytes(frames[2]), text=False)
+        assert [record.frame[26:] for record in bench.sent(0)] == expected
+
+
+@pytest.mark.parametrize("good", [1, 1015, 1016, 1017, 3000])  # 1,016 of them fill a batch.
+def test_damage_deep_in_a_capture_is_reported_and_leaves_no_output(weir, tmp_path, good):
+    bench = Bench(weir, tmp_path)
+    words = bench.arguments({1: [(1000 * psn, roce(1, 0, psn)) for psn in range(good)]})
+    with (tmp_path / "1.pcap").open("ab") as capture:
+        capture.write(b"\xff" * 64)
+    error = weir(*words, "--out", bench.out, status=2).stderr
+    assert f"1.pcap: cannot read past packet {good}:" in error
+    assert list(bench.out.glob("*")) == []
+
+
 @pytest.mark.parametrize("data, packets", [
     (pcap_bytes(CONVERSATION)[:-1], 9), (pcap_bytes(CONVERSATION)[:24 + 1016 + 5], 1),
     (pcapng_bytes([(9, 0)], [(0, 0, roce(1, 2))] * 3)[:-10], 2),
@@ -232,11 +257,12 @@ def test_bad_ports_and_folders_are_refused(weir, tmp_path):
     assert capture.read_bytes() == pcap_bytes(CONVERSATION)
 
 
-def test_a_failed_write_leaves_the_earlier_output_as_it_was(replay):
+@pytest.mark.parametrize("repeats", [100, 500])  # It fails at the end, and in mid-run.
+def test_a_failed_write_leaves_the_earlier_output_as_it_was(replay, repeats):
     replay(pcap_bytes(CONVERSATION))
     before = {path: path.read_bytes() for path in replay.out.iterdir()}
-    error = replay(pcap_bytes(CONVERSATION * 100), status=1, preexec_fn=lambda: resource.setrlimit(
-        resource.RLIMIT_FSIZE, (200_000, 200_000)))
+    error = replay(pcap_bytes(CONVERSATION * repeats), status=1,
+                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)))
     assert "cannot write out/port" in error
     assert {path: path.read_bytes() for path in replay.out.iterdir()} == before
 

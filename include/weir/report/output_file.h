@@ -41,7 +41,8 @@ class PcapFile : public OutputFile {
 public:
     explicit PcapFile(std::string path);
     /// `time` is since 1970.
-    void add(const Packet& packet, Nanos time);
+    void add(std::span<const std::uint8_t> captured, std::uint32_t length, Nanos time);
+    void add(const Packet& packet, Nanos time) { add(packet.bytes(), packet.length, time); }
 };
 
 }  // namespace weir::report

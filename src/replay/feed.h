@@ -1,0 +1,75 @@
+#pragma once
+
+#include <exception>
+#include <future>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "capture_reader.h"
+#include "frame_batch.h"
+#include "setup.h"
+#include "timers.h"
+
+namespace weir::replay {
+
+/// The frames of all the captures in time order, each with its port and class. Its clock starts at
+/// the earliest stamp, and of two frames at one time the earlier capture's comes first.
+///
+/// Threads: another thread reads a batch ahead. A pipe could keep that thread waiting for ever, so
+/// if any capture is one, the caller's thread reads them all.
+class Feed {
+public:
+    struct Position {
+        std::uint64_t frames = 0;
+        std::optional<double> share;  ///< Of the captures' bytes; a pipe has none.
+    };
+
+    /// `setup` outlives it. This and pop() throw what a CaptureReader does, once every frame before
+    /// the fault has been taken.
+    explicit Feed(const Setup& setup);
+
+    /// Since 1970.
+    [[nodiscard]] Nanos epoch() const { return epoch_; }
+    /// `never` once the captures are spent.
+    [[nodiscard]] Nanos next_due() const { return next_due_; }
+    /// Valid until pop().
+    [[nodiscard]] PortFrame front() const { return current_.frames.front(); }
+    void pop() {
+        current_.frames.pop();
+        if (current_.frames.empty()) take_batch();
+        else next_due_ = front().time;
+    }
+
+    /// At the end of the batch that is being taken.
+    [[nodiscard]] const Position& position() const { return current_.position; }
+    /// Only once the captures are spent.
+    [[nodiscard]] const auto& readers() const { return readers_; }
+
+private:
+    struct Batch {
+        FrameBatch frames;
+        Position position;
+        std::exception_ptr fault;  ///< What follows the frames.
+    };
+
+    void take_batch();
+    void start_reading();
+    void read_batch() noexcept;
+    [[nodiscard]] Position position_of_readers() const;
+
+    Batch current_;
+    Nanos next_due_ = never;
+
+    // The reading thread's while `reading_` is valid.
+    Batch next_;
+    std::vector<std::unique_ptr<CaptureReader>> readers_;
+    Timers stamps_;  ///< Of each reader's frame.
+
+    const Setup& setup_;
+    Nanos epoch_{};
+    std::optional<std::uint64_t> total_size_ = 0;
+    std::future<void> reading_;  ///< Last, since its destructor waits for the thread.
+};
+
+}  // namespace weir::replay
