@@ -7,6 +7,7 @@
 #include "crew.h"
 #include "pools.h"
 #include "port.h"
+#include "steering.h"
 #include "weir/os/claims.h"
 #include "weir/os/kernel.h"
 
@@ -161,9 +162,11 @@ void LiveSwitch::start_ports(const config::SwitchConfig& wanted, const Eal& eal)
         Port& port = *ports_[id];
         const int owner = owner_of(static_cast<PortId>(id), settings);
         const int room = port.device().is("af_xdp") ? port.room() : room_;
-        port.start(settings.ports[id], [&](std::optional<int> worker) -> rte_mempool& {
-            return pools_->get({numa_node_of(cores_[worker.value_or(owner)]), room}).mempool();
-        });
+        port.start(
+            settings.ports[id], settings.priority_rules,
+            [&](std::optional<int> worker) -> rte_mempool& {
+                return pools_->get({numa_node_of(cores_[worker.value_or(owner)]), room}).mempool();
+            });
     }
 }
 
@@ -253,6 +256,9 @@ void LiveSwitch::refuse_restart_changes(const config::SwitchConfig& next,
         note((steers || runs_pfc) && lossless_priorities(after) != lossless_priorities(before),
              key + "qos (which priorities are lossless)");
         note(steers && after.classifier != before.classifier, key + "qos (classification)");
+        note(ports_[id]->steers_all_lossless() &&
+                 escapes_steering(after, next.settings.priority_rules),
+             key + "qos (lossless frames that the NIC does not steer: tagged, or by qos.classify)");
     }
     if (!keys.empty()) throw InputError{fmt::format("changing {} needs a restart", keys)};
 }

@@ -160,7 +160,7 @@ void Port::choose_plan(const PortSettings& settings, int workers, bool one_pool)
                       info_of(id_));
 }
 
-void Port::start(const PortSettings& settings,
+void Port::start(const PortSettings& settings, const std::vector<PriorityRule>& rules,
                  const std::function<rte_mempool&(std::optional<int>)>& pool_for) {
     set_up_queues(pool_for);
     follow_addresses();
@@ -185,7 +185,7 @@ void Port::start(const PortSettings& settings,
     } else if (pfc_mode_ == PfcMode::nic) {
         say(Severity::warning, "pfc_mode nic is lossless only if its peer waits for a full ring");
     }
-    if (lossless != 0) set_up_steering(settings);
+    if (lossless != 0) set_up_steering(settings, rules);
     take_losses();  // The baseline.
 }
 
@@ -209,15 +209,13 @@ void Port::set_up_queues(const std::function<rte_mempool&(std::optional<int>)>& 
     }
 }
 
-void Port::set_up_steering(const PortSettings& settings) {
+void Port::set_up_steering(const PortSettings& settings, const std::vector<PriorityRule>& rules) {
     if (plan_.steered) rss_confined_ = confine_rss();
     flows_ = std::make_unique<EthdevFlowApi>(id_);
     const Steering steering = steer(*flows_, plan_, settings);
     steers_pfc_ = steering.pfc_frames;
     steers_lossless_ = steering.lossless;
-    may_be_tagged_ = settings.attachment.kind == Attachment::Kind::transparent ||
-                     !settings.attachment.trunk.empty() ||
-                     settings.classifier.trust == Classifier::Trust::pcp;
+    steers_all_lossless_ = steering.lossless && !escapes_steering(settings, rules);
     if (!steering.refusal.empty()) say(Severity::info, steering.refusal);
 }
 
@@ -237,8 +235,7 @@ Port::ReceiveQueue Port::receive_queue(std::uint16_t index) const {
     ReceiveQueue queue{.index = index};
     if (plan_.spread > 1 && index < 2 * plan_.spread) queue.worker = index % plan_.spread;
     if (index == 2 * plan_.spread) queue.lossless = !rss_confined_;
-    // Where frames may be tagged, some lossless ones escape the rules.
-    if (index < plan_.spread) queue.lossless = !steers_lossless_ || may_be_tagged_;
+    if (index < plan_.spread) queue.lossless = !steers_all_lossless_;
     return queue;
 }
 

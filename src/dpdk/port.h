@@ -72,7 +72,7 @@ public:
 
     void choose_plan(const PortSettings& settings, int workers, bool one_pool);
     /// `pool_for` gives the mbufs for the queues of a worker; of the port's owner if it is empty.
-    void start(const PortSettings& settings,
+    void start(const PortSettings& settings, const std::vector<PriorityRule>& rules,
                const std::function<rte_mempool&(std::optional<int> worker)>& pool_for);
 
     [[nodiscard]] std::uint16_t id() const { return id_; }
@@ -80,6 +80,8 @@ public:
     [[nodiscard]] const PortPlan& plan() const { return plan_; }
     [[nodiscard]] PfcMode pfc_mode() const { return pfc_mode_; }
     [[nodiscard]] bool steers_lossless() const { return steers_lossless_; }
+    /// Its other receive queues hold only lossy frames, so they may overflow without a pause.
+    [[nodiscard]] bool steers_all_lossless() const { return steers_all_lossless_; }
     /// The largest that both the device and the file, at the start, allow.
     [[nodiscard]] int mtu() const { return mtu_; }
     [[nodiscard]] int mtu_asked() const { return mtu_asked_; }
@@ -115,7 +117,7 @@ private:
     void close();
     void check(int result, std::string_view action) const;
     void set_up_queues(const std::function<rte_mempool&(std::optional<int>)>& pool_for);
-    void set_up_steering(const PortSettings& settings);
+    void set_up_steering(const PortSettings& settings, const std::vector<PriorityRule>& rules);
     [[nodiscard]] bool confine_rss() const;
     [[nodiscard]] ReceiveQueue receive_queue(std::uint16_t index) const;
     void say(Severity severity, std::string_view text) const;
@@ -134,7 +136,8 @@ private:
     PortPlan plan_;
     PfcMode pfc_mode_ = PfcMode::software;
     std::unique_ptr<EthdevFlowApi> flows_;
-    bool steers_pfc_ = false, steers_lossless_ = false, rss_confined_ = true, may_be_tagged_ = true;
+    bool steers_pfc_ = false, steers_lossless_ = false, steers_all_lossless_ = false;
+    bool rss_confined_ = true;
     LinkState link_;
     LossCounter missed_, no_mbuf_, damaged_, unsent_;
 };

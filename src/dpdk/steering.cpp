@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <rte_errno.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "weir/wire/headers.h"
@@ -56,7 +57,7 @@ private:
                 pattern[1] = item(RTE_FLOW_ITEM_TYPE_IPV6, ipv6_);
                 break;
             case Match::Field::pcp:
-                vlan_[0].hdr.vlan_tci = rte_cpu_to_be_16(match.value << 13);
+                vlan_[0].hdr.vlan_tci = rte_cpu_to_be_16(match.value << pcp_shift);
                 vlan_[1].hdr.vlan_tci = rte_cpu_to_be_16(0xe000);
                 pattern[1] = item(RTE_FLOW_ITEM_TYPE_VLAN, vlan_);
                 break;
@@ -160,6 +161,14 @@ Steering steer(FlowApi& flows, const PortPlan& plan, const PortSettings& port) {
                                        steering.lossless ? pfc_refusal : lossless_refusal);
     }
     return steering;
+}
+
+bool escapes_steering(const PortSettings& port, const std::vector<PriorityRule>& rules) {
+    const bool may_be_tagged =
+        port.attachment.kind == Attachment::Kind::transparent || !port.attachment.trunk.empty();
+    return may_be_tagged || port.classifier.trust == Classifier::Trust::pcp ||
+           std::any_of(rules.begin(), rules.end(),
+                       [&](const PriorityRule& rule) { return port.buffer[rule.priority].pfc; });
 }
 
 }  // namespace weir::dpdk

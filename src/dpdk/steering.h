@@ -45,4 +45,7 @@ struct Steering {
 /// keeps for them. The lossless rules stand or fall together, so that no flow uses two queues.
 Steering steer(FlowApi& flows, const PortPlan& plan, const PortSettings& port);
 
+/// Whether a lossless frame may match none of those rules, and so arrive among the lossy ones.
+bool escapes_steering(const PortSettings& port, const std::vector<PriorityRule>& rules);
+
 }  // namespace weir::dpdk

@@ -238,6 +238,22 @@ TEST_CASE("Whichever rule is refused, its whole group falls back to software") {
     CHECK_THAT(steering.refusal, Catch::Contains(at_creation ? "table full" : "bad mask"));
 }
 
+TEST_CASE("Lossless frames escape steering if they may be tagged or a match list picks them") {
+    PortSettings port = port_with_dscp_26_lossless();
+    port.attachment.kind = Attachment::Kind::routed;
+    const std::uint8_t lossless = port.classifier.dscp[26], lossy = port.classifier.dscp[0];
+    CHECK_FALSE(escapes_steering(port, {}));
+    CHECK_FALSE(escapes_steering(port, {{.priority = lossy}}));
+    CHECK(escapes_steering(port, {{.priority = lossy}, {.priority = lossless}}));
+
+    port.attachment = {.kind = Attachment::Kind::bridged, .vlan = 10};
+    CHECK_FALSE(escapes_steering(port, {}));
+    port.attachment.trunk = {20};
+    CHECK(escapes_steering(port, {}));
+    port.attachment = {.kind = Attachment::Kind::transparent};
+    CHECK(escapes_steering(port, {}));
+}
+
 TEST_CASE("A port with no queue to spare gets no rule") {
     MockFlows flows;
     const Steering steering = steer(flows, PortPlan{}, port_with_dscp_26_lossless());
