@@ -284,7 +284,8 @@ def test_an_interrupted_run_exits_with_1_and_leaves_no_output(weir, tmp_path):
 
 
 def test_only_a_terminal_gets_a_progress_bar(weir, tmp_path):
-    words = Bench(weir, tmp_path).arguments({1: [(0, roce(1, 0, size=64))] * 30_000})
+    frames = [(10 * n, roce(1, 0, size=64)) for n in range(30_000)]
+    words = Bench(weir, tmp_path).arguments({1: frames})
     assert weir(*words).stderr == ""
     screen, terminal = pty.openpty()
     weir(*words, capture_output=False, stdout=subprocess.DEVNULL, stderr=terminal)
