@@ -48,6 +48,7 @@ void Manager::start_exporter() {
 
 void Manager::poll() {
     captures_.remove_if([](const Capture& capture) { return capture.stream.expired(); });
+    monitor_.follow_speeds();  // A link or a reload may have changed them.
     if (exporter_) exporter_->poll(now());
 }
 

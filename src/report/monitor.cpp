@@ -50,6 +50,7 @@ struct Monitor::State {
     bool flows_by_default;
     Attached<FlowTable> tables{target};
     Attached<BurstDetector> detectors{target};
+    std::vector<Rate> speeds;  ///< As the detectors know them.
 
     void restart_flows() {
         tables.stop();
@@ -58,10 +59,19 @@ struct Monitor::State {
         }
     }
 
+    /// Returns whether any has changed.
+    bool read_speeds() {
+        const std::vector<PortSettings>& ports = target.settings().ports;
+        const auto speed_of = [](const PortSettings& port) { return port.link.speed; };
+        if (std::ranges::equal(speeds, ports, {}, {}, speed_of)) return false;
+        speeds.clear();
+        std::transform(ports.begin(), ports.end(), std::back_inserter(speeds), speed_of);
+        return true;
+    }
+
     void restart_bursts() {
         detectors.stop();
-        std::vector<Rate> speeds;
-        for (const PortSettings& port : target.settings().ports) speeds.push_back(port.link.speed);
+        read_speeds();
         if (settings.bursts.enabled) detectors.start(settings.bursts, speeds);
     }
 
@@ -180,6 +190,11 @@ void Monitor::configure(const TelemetrySettings& settings) {
         state_->restart_flows();
     }
     if (old.bursts != settings.bursts) state_->restart_bursts();
+}
+
+void Monitor::follow_speeds() {
+    if (!state_->read_speeds()) return;
+    state_->detectors.change([&](BurstDetector& detector) { detector.set_speeds(state_->speeds); });
 }
 
 void Monitor::take_changes(const FlowVisitor& visit) {

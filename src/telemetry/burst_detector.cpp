@@ -42,13 +42,19 @@ std::size_t HeavyFlows::heaviest(std::array<Microburst::Share, reported>& shares
 }
 
 BurstDetector::BurstDetector(const BurstSettings& settings, std::span<const Rate> speeds)
-    : interval_{settings.interval},
+    : settings_{settings},
+      ports_(speeds.size()),
       queues_(speeds.size() * priority_count),
       latest_(history),
       closed_(history) {
-    for (const Rate speed : speeds) {
-        const Bytes rise = settings.rise.value_or(std::max(bytes_in(12us, speed), Bytes{32'000}));
-        ports_.push_back({.rise = rise, .fall = settings.fall.value_or(Bytes{rise.count / 4})});
+    set_speeds(speeds);
+}
+
+void BurstDetector::set_speeds(std::span<const Rate> speeds) noexcept {
+    for (std::size_t id = 0; id < ports_.size(); ++id) {
+        Port& port = ports_[id];
+        port.rise = settings_.rise.value_or(std::max(bytes_in(12us, speeds[id]), Bytes{32'000}));
+        port.fall = settings_.fall.value_or(Bytes{port.rise.count / 4});
     }
 }
 
@@ -141,7 +147,7 @@ BurstDetector::Record BurstDetector::record_of(std::size_t index, Nanos now) con
     if (burst.peak_bytes > queue.deepest.burst.peak_bytes) queue.deepest = record;
 
     BurstInterval& interval = queue.interval;
-    const Nanos start = now - now % interval_;
+    const Nanos start = now - now % settings_.interval;
     if (interval.count == 0 || interval.start != start) {
         if (interval.count > 0) closed_[closed_count_++ % history] = interval;
         interval = {.port = burst.port, .priority = burst.priority, .start = start};

@@ -27,6 +27,18 @@ def test_a_reload_shows_the_difference_and_applies_it(switch):
     assert len(switch.waiting(2)) == 1 and switch.show()["flows"] is None
 
 
+def test_microburst_thresholds_follow_a_port_s_speed_and_keep_their_history(idle_switch):
+    port = idle_switch.config["ports"][0]
+    port["speed"] = "100G"
+    switch = idle_switch.start()
+    for bursts, speed in enumerate(["1M", "2M"], 1):
+        port["speed"] = speed
+        switch.reload()
+        # 100 KB lie between the default `rise` of a slow port and that of one at 100G.
+        switch.send(1, [routed(1, 0, dscp=0)] * 100)
+        assert switch.show("bursts")["bursts"]["count"] == bursts
+
+
 @pytest.mark.parametrize("spoil, named", [
     (lambda config: config.update(qso={}), 'did you mean "qos"'),
     (lambda config: config["ports"][0].update(device="h0"), "device"),

@@ -40,6 +40,17 @@ public:
         target_.call_worker(worker, [&] { job(*observers_[static_cast<std::size_t>(worker)]); });
     }
 
+    /// As call() on every worker, for a job that may change what the observer is interested in.
+    void change(const auto& job) {
+        for (int worker = 0; worker < count(); ++worker) {
+            call(worker, [&](Kind& observer) {
+                target_.worker(worker).detach(observer);
+                job(observer);
+                target_.worker(worker).attach(observer);
+            });
+        }
+    }
+
 private:
     Switch& target_;
     std::vector<std::shared_ptr<Kind>> observers_;

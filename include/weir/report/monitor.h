@@ -12,7 +12,7 @@
 namespace weir::report {
 
 /// Keeps a flow table and a microburst detector on each worker of a switch, and reads them out
-/// together with its snapshot. It needs no polling.
+/// together with its snapshot.
 ///
 /// Threads: the switch's control thread. Destroy it before the switch, while call_worker() works.
 class Monitor {
@@ -30,6 +30,8 @@ public:
     void clear();
     /// Starts afresh whichever part the new settings change.
     void configure(const TelemetrySettings& settings);
+    /// Fits the microburst thresholds to the ports' speeds. Cheap if none has changed.
+    void follow_speeds();
 
     using FlowVisitor = std::function<void(std::span<const Flow>)>;
     /// For export: the flows that have changed since the last call, with the differences as their

@@ -52,6 +52,8 @@ public:
 
     /// `speeds` is indexed by PortId.
     BurstDetector(const BurstSettings& settings, std::span<const Rate> speeds);
+    /// Moves the default thresholds, and with them depth_of_interest(). Keeps what it has found.
+    void set_speeds(std::span<const Rate> speeds) noexcept;
 
     [[nodiscard]] std::uint64_t count() const noexcept { return count_; }
     /// The latest bursts and intervals that have ended.
@@ -91,7 +93,7 @@ private:
     void end_burst(std::size_t index, Nanos now) noexcept;
     [[nodiscard]] Record record_of(std::size_t index, Nanos now) const noexcept;
 
-    Nanos interval_;
+    BurstSettings settings_;
     std::vector<Port> ports_;
     std::vector<Queue> queues_;  ///< Eight for each port.
     // Rings, with the number of entries ever written to each.
