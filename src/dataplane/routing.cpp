@@ -85,6 +85,11 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
     }
 }
 
+[[gnu::always_inline]] inline const Group& route_of(const ForwardingTables& tables,
+                                                    const std::uint8_t* ip, bool is_v6) noexcept {
+    return tables.route(ip + (is_v6 ? 24 : 16), is_v6);
+}
+
 /// The router's first stage, for a valid IP packet and its route. Returns false if it will not be
 /// passed on.
 [[gnu::always_inline]] inline bool find_path(const WorkerState& worker, const Group& group,
@@ -99,14 +104,6 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
     }
     if (group.hop_count > 1) path.flow = worker.balancer.flow_of(packet, headers);
     return true;
-}
-
-[[gnu::always_inline]] inline bool find_path(const WorkerState& worker,
-                                             const ForwardingTables& tables, const Packet& packet,
-                                             const Headers& headers, Path& path) noexcept {
-    const bool is_v6 = headers.is_v6();
-    const Group& group = tables.route(packet.data + headers.l3 + (is_v6 ? 24 : 16), is_v6);
-    return find_path(worker, group, packet, headers, path);
 }
 
 /// The second stage.
@@ -153,9 +150,13 @@ template <bool IsV6>
                                               std::span<Packet> burst) noexcept {
     const ForwardingTables& tables = *worker.tables;
     std::array<Path, max_burst> paths;
+    // A loop of its own, so short that the processor has many walks through the trie under way.
+    for (std::size_t index = 0; index < burst.size(); ++index) {
+        paths[index].group = &route_of(tables, burst[index].data + ethernet_size, IsV6);
+    }
     Path* path = paths.data();
     for (const Packet& packet : burst) {
-        if (!find_path(worker, tables, packet, plain_headers<IsV6>(packet.data), *path))
+        if (!find_path(worker, *path->group, packet, plain_headers<IsV6>(packet.data), *path))
             [[unlikely]]
             break;
         ++path;
@@ -247,8 +248,11 @@ void enter_router(WorkerState& worker, Arrival arrival, Parsed parsed) noexcept 
 
 [[gnu::noinline]] void route(WorkerState& worker, Arrival arrival) noexcept {
     Path path{};
-    if (!find_path(worker, *worker.tables, arrival.packet, arrival.headers, path)) {
-        return turn_away(worker, arrival, path.group->kind);
+    const Headers& headers = arrival.headers;
+    const Group& group =
+        route_of(*worker.tables, arrival.packet.data + headers.l3, headers.is_v6());
+    if (!find_path(worker, group, arrival.packet, headers, path)) {
+        return turn_away(worker, arrival, group.kind);
     }
     const Hop& hop = choose_hop(worker, arrival, path);
     if (needs_care(arrival, hop)) return forward_with_care(worker, arrival, hop);
