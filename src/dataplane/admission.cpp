@@ -126,14 +126,16 @@ void WorkerState::report_queued(std::span<const Packet> packets) noexcept {
 }
 
 std::span<Packet> WorkerState::hand_over_others(std::span<Packet> packets) noexcept {
-    std::size_t kept = 0;
-    for (const Packet& packet : packets) {
-        if (ports[packet.out_port].owned) {
-            packets[kept++] = packet;
-        } else {
-            hand_over(packet);
-        }
+    // Parted without a branch, since which side a packet goes to may be a coin toss.
+    std::array<Packet, max_burst> others;
+    std::size_t kept = 0, given = 0;
+    for (const Packet packet : packets) {
+        const std::size_t owned = ports[packet.out_port].owned ? 1 : 0;
+        packets[kept] = others[given] = packet;
+        kept += owned;
+        given += 1 - owned;
     }
+    for (const Packet& packet : std::span{others.data(), given}) hand_over(packet);
     if (handed_to != 0) publish_handoffs();
     return packets.first(kept);
 }
@@ -158,6 +160,7 @@ void WorkerState::hand_over(const Packet& packet) noexcept {
     const std::size_t owner = policy->ports[packet.out_port].owner;
     Handoff& handoff = shared.handoff(index, owner);
     if (handoff.spill.empty() && handoff.packets.has_room(1)) {
+        handoff.packets.claim_ahead();
         handoff.packets.push(packet);
     } else {
         handoff.spill.push(packet, chunks);
@@ -191,6 +194,9 @@ bool WorkerState::collect_handoffs() noexcept {
             any = true;
         }
         if (const std::span<Packet> packets = handoff.packets.peek(); !packets.empty()) {
+            // They lie in the other core's cache, two to a line.
+            for (std::size_t at = 0; at < std::min(packets.size(), max_burst); at += 2)
+                __builtin_prefetch(&packets[at]);
             enqueue(packets);
             handoff.packets.pop(packets.size());
             any = true;

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "weir/base/claim_line.h"
 #include "weir/base/lazy_array.h"
 
 namespace weir {
@@ -23,6 +24,8 @@ public:
         return written_ + count - known_read_ <= Capacity;
     }
     void push(const T& item) noexcept { items_[written_++ % Capacity] = item; }
+    /// Starts to take back from the consumer's cache the place of a later push.
+    void claim_ahead() const noexcept { claim_line(&items_[(written_ + 32) % Capacity]); }
     void publish() noexcept { published_.store(written_, std::memory_order_release); }
 
     /// For the consumer: the oldest items, as far as they lie in a row.

@@ -6,6 +6,7 @@
 
 #include "pools.h"
 #include "port.h"
+#include "weir/base/claim_line.h"
 #include "weir/wire/pfc_frame.h"
 
 namespace weir::dpdk {
@@ -20,6 +21,7 @@ constexpr int turns_of_restraint = 16;
 
 void Poller::add_port(Port& port, int worker, int owner) {
     const auto id = static_cast<PortId>(outlets_.size());
+    gets_handoffs_ = gets_handoffs_ || owner != worker || port.plan().spread > 1;
     auto* held = port.pfc_mode() == PfcMode::nic ? &port.held_priorities : nullptr;
     outlets_.push_back({.device = port.id(),
                         .pfc_queue = static_cast<std::uint16_t>(port.plan().tx_queues - 1),
@@ -84,7 +86,8 @@ inline std::size_t Poller::receive(Inlet& inlet, Nanos now) noexcept {
     alignas(RTE_CACHE_LINE_SIZE) Packet burst[max_burst];
     std::uint32_t chained = 0;
     for (std::size_t i = 0; i < count; ++i) {
-        burst[i] = packet_of(mbufs[i]);
+        // Built in place: to copy a packet just after writing it would stall the processor.
+        new (&burst[i]) Packet{packet_of(mbufs[i])};
         chained |= burst[i].length ^ burst[i].captured;
     }
     const std::size_t kept = chained == 0 ? count : flatten(inlet.port, {burst, count});
@@ -138,6 +141,13 @@ inline std::size_t Poller::send(PortId port, std::span<const Packet> offer, Nano
     if (is_pfc && outlet.held != nullptr) [[unlikely]] {
         hold_instead_of_pausing(outlet, offer[0]);
         return 1;
+    }
+    if (gets_handoffs_) {
+        // Another core may have received them, and the driver will write both their lines.
+        for (const Packet& packet : offer) {
+            claim_line(packet.handle);
+            claim_line(&mbuf_of(packet)->cacheline1);
+        }
     }
     rte_mbuf* mbufs[max_burst];
     for (std::size_t i = 0; i < offer.size(); ++i) {

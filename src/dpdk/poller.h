@@ -73,6 +73,7 @@ private:
     bool refused_ = false;
     std::uint64_t packets_ = 0;
     bool any_jammed_ = false;
+    bool gets_handoffs_ = false;  ///< Other workers may hand it packets.
 };
 
 }  // namespace weir::dpdk
