@@ -7,7 +7,7 @@ namespace weir {
 inline void claim_line(const void* address) noexcept {
 #ifdef __x86_64__
     // The compiler will not emit it for the oldest CPUs that DPDK supports, but they ignore it.
-    asm("prefetchw %a0" : : "p"(address));
+    asm("prefetchw (%0)" : : "r"(address));
 #else
     __builtin_prefetch(address, 1);
 #endif
