@@ -215,7 +215,7 @@ void Port::set_up_steering(const PortSettings& settings, const std::vector<Prior
     const Steering steering = steer(*flows_, plan_, settings);
     steers_pfc_ = steering.pfc_frames;
     steers_lossless_ = steering.lossless;
-    steers_all_lossless_ = steering.lossless && !escapes_steering(settings, rules);
+    steers_all_lossless_ = steering.tagged && !escapes_steering(settings, rules);
     if (!steering.refusal.empty()) say(Severity::info, steering.refusal);
 }
 

@@ -17,6 +17,7 @@ struct Match {
     enum class Field { ether_type, ipv4_tos, ipv6_class, pcp };
     Field field;
     std::uint16_t value;
+    bool behind_tag = false;  ///< For an IP field.
 };
 
 /// One rule in rte_flow's terms. It points into itself, so it stays where it is made.
@@ -35,11 +36,13 @@ public:
     FlowRule& operator=(const FlowRule&) = delete;
 
     // Zero ends either list.
-    rte_flow_item pattern[3]{{.type = RTE_FLOW_ITEM_TYPE_ETH}};
+    rte_flow_item pattern[4]{{.type = RTE_FLOW_ITEM_TYPE_ETH}};
     rte_flow_action actions[2]{};
 
 private:
     void set_pattern(Match match) {
+        if (match.behind_tag) pattern[1] = {.type = RTE_FLOW_ITEM_TYPE_VLAN};
+        rte_flow_item& ip = pattern[match.behind_tag ? 2 : 1];
         switch (match.field) {
             case Match::Field::ether_type:
                 ethernet_[0].hdr.ether_type = rte_cpu_to_be_16(match.value);
@@ -49,12 +52,12 @@ private:
             case Match::Field::ipv4_tos:
                 ipv4_[0].hdr.type_of_service = static_cast<std::uint8_t>(match.value);
                 ipv4_[1].hdr.type_of_service = UINT8_MAX;
-                pattern[1] = item(RTE_FLOW_ITEM_TYPE_IPV4, ipv4_);
+                ip = item(RTE_FLOW_ITEM_TYPE_IPV4, ipv4_);
                 break;
             case Match::Field::ipv6_class:
                 ipv6_[0].hdr.vtc_flow = rte_cpu_to_be_32(match.value << RTE_IPV6_HDR_TC_SHIFT);
                 ipv6_[1].hdr.vtc_flow = rte_cpu_to_be_32(RTE_IPV6_HDR_TC_MASK);
-                pattern[1] = item(RTE_FLOW_ITEM_TYPE_IPV6, ipv6_);
+                ip = item(RTE_FLOW_ITEM_TYPE_IPV6, ipv6_);
                 break;
             case Match::Field::pcp:
                 vlan_[0].hdr.vlan_tci = rte_cpu_to_be_16(match.value << pcp_shift);
@@ -92,6 +95,11 @@ std::vector<Match> lossless_matches(const PortSettings& port) {
         matches.push_back({Match::Field::ipv4_tos, byte});
         matches.push_back({Match::Field::ipv6_class, byte});
     }
+    return matches;
+}
+
+std::vector<Match> behind_tag(std::vector<Match> matches) {
+    for (Match& match : matches) match.behind_tag = true;
     return matches;
 }
 
@@ -153,6 +161,16 @@ Steering steer(FlowApi& flows, const PortPlan& plan, const PortSettings& port) {
         lossless_refusal = pfc_refusal;
     }
     Steering steering{.pfc_frames = pfc_refusal.empty(), .lossless = lossless_refusal.empty()};
+    if (steering.lossless && port.classifier.trust == Classifier::Trust::dscp) {
+        // Even a routed or access port takes frames with a priority tag.
+        const std::string refusal = install(flows, behind_tag(lossless_matches(port)), plan.spread,
+                                            plan.spread, plan.rss_fields);
+        steering.tagged = refusal.empty();
+        if (!steering.tagged)
+            steering.refusal = fmt::format(
+                "rte_flow cannot steer tagged lossless frames ({}); software classifies them",
+                refusal);
+    }
     if (!steering.pfc_frames || !steering.lossless) {
         steering.refusal = fmt::format("rte_flow cannot steer {} ({}); software classifies them",
                                        steering.lossless     ? "PFC frames"
@@ -164,6 +182,7 @@ Steering steer(FlowApi& flows, const PortPlan& plan, const PortSettings& port) {
 }
 
 bool escapes_steering(const PortSettings& port, const std::vector<PriorityRule>& rules) {
+    // A tagged frame that is not IP goes by its tag, as an untagged one goes by DSCP under `pcp`.
     const bool may_be_tagged =
         port.attachment.kind == Attachment::Kind::transparent || !port.attachment.trunk.empty();
     return may_be_tagged || port.classifier.trust == Classifier::Trust::pcp ||

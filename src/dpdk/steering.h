@@ -38,7 +38,8 @@ private:
 /// What has a receive queue of its own. Software classifies every frame all the same.
 struct Steering {
     bool pfc_frames = false, lossless = false;
-    std::string refusal;  ///< One line, if either is missing.
+    bool tagged = false;  ///< The lossless DSCPs behind a VLAN tag too.
+    std::string refusal;  ///< One line, if any was refused.
 };
 
 /// Sends PFC frames, and the code points of the lossless priorities, to the queues that `plan`

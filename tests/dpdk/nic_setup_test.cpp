@@ -209,13 +209,16 @@ TEST_CASE("PFC frames and each spelling of a lossless code point are steered") {
     SECTION("by whole bytes, over a queue for each worker") {
         const Steering steering =
             steer(flows, plan_port(nic_wish(gbps(25), 2), capable_nic()), port);
-        CHECK((steering.pfc_frames && steering.lossless && steering.refusal.empty()));
-        CHECK(flows.rules ==
-              std::vector<std::string>{"eth 8808/ffff queue 4", "eth ipv4 0068/00ff rss 2-3",
-                                       "eth ipv6 0680/0ff0 rss 2-3", "eth ipv4 0069/00ff rss 2-3",
-                                       "eth ipv6 0690/0ff0 rss 2-3", "eth ipv4 006a/00ff rss 2-3",
-                                       "eth ipv6 06a0/0ff0 rss 2-3", "eth ipv4 006b/00ff rss 2-3",
-                                       "eth ipv6 06b0/0ff0 rss 2-3"});
+        CHECK((steering.pfc_frames && steering.lossless && steering.tagged));
+        CHECK(steering.refusal.empty());
+        std::vector<std::string> expected{"eth 8808/ffff queue 4"};
+        for (const char* tag : {"", "vlan "}) {
+            for (const char* byte : {"68", "69", "6a", "6b"}) {
+                expected.push_back(fmt::format("eth {}ipv4 00{}/00ff rss 2-3", tag, byte));
+                expected.push_back(fmt::format("eth {}ipv6 0{}0/0ff0 rss 2-3", tag, byte));
+            }
+        }
+        CHECK(flows.rules == expected);
     }
     SECTION("or by the tag's priority") {
         port.classifier.trust = Classifier::Trust::pcp;
@@ -226,15 +229,16 @@ TEST_CASE("PFC frames and each spelling of a lossless code point are steered") {
 }
 
 TEST_CASE("Whichever rule is refused, its whole group falls back to software") {
-    const int refused = GENERATE(range(0, 9));
+    const int refused = GENERATE(range(0, 17));
     const bool at_creation = GENERATE(false, true);
     MockFlows flows;
     (at_creation ? flows.refuse_creation : flows.refuse_validation) = refused;
     const Steering steering =
         steer(flows, plan_port(nic_wish(gbps(25), 1), capable_nic()), port_with_dscp_26_lossless());
     CHECK(steering.pfc_frames == (refused != 0));
-    CHECK(steering.lossless == (refused == 0));
-    CHECK(flows.rules.size() == (refused == 0 ? 8 : 1));
+    CHECK(steering.lossless == (refused == 0 || refused > 8));
+    CHECK(steering.tagged == (refused == 0));
+    CHECK(flows.rules.size() == (refused == 0 ? 16 : refused > 8 ? 9 : 1));
     CHECK_THAT(steering.refusal, Catch::Contains(at_creation ? "table full" : "bad mask"));
 }
 
