@@ -100,20 +100,22 @@ void WorkerState::fragment(Packet& packet, const Headers& headers, std::size_t m
     std::memcpy(frame.data(), packet.data, prefix);
     for (std::size_t at = 0; at < payload; at += step) {
         const std::size_t size = std::min(step, payload - at);
-        std::memcpy(&frame[prefix], packet.data + prefix + at, size);
+        const std::size_t from = std::min<std::size_t>(prefix + at, packet.captured);
+        const std::size_t held = std::min(size, packet.captured - from);
+        std::memcpy(&frame[prefix], packet.data + from, held);
         store_be16(piece_ip + 2, static_cast<std::uint16_t>(ip_size + size));
         store_be16(piece_ip + 6,
                    static_cast<std::uint16_t>((load_be16(ip + 6) + at / 8) |
                                               (at + size < payload ? more_fragments : 0)));
         set_checksum(piece_ip + 10, {piece_ip, ip_size});
-        const Packet made = pool.make({frame.data(), prefix + size});
+        const Packet made = pool.make({frame.data(), prefix + held});
         if (made.data == nullptr) return drop(packet, DropReason::no_buffer);
 
         // The last fragment stands for the packet in the totals.
         Packet piece = packet;
         piece.data = made.data;
         piece.handle = made.handle;
-        piece.length = made.length;
+        piece.length = static_cast<std::uint32_t>(prefix + size);
         piece.captured = made.captured;
         if (at + size < payload) piece.flags |= Packet::extra;
         forward(*this, piece, hop);

@@ -37,7 +37,7 @@ ssize_t CaptureReader::read_unzipped(void* self, char* into, std::size_t size) {
     const int count = gzread(reader.stream_.get(), into,
                              static_cast<unsigned>(std::min<std::size_t>(size, read_block)));
     if (count > 0) {
-        reader.snap_lengths_.pass(
+        reader.pcapng_.pass(
             {reinterpret_cast<std::uint8_t*>(into), static_cast<std::size_t>(count)});
     }
     return count;
@@ -84,7 +84,7 @@ bool CaptureReader::next() {
     ++frames_;
     set_time(header->ts.tv_sec, header->ts.tv_usec);
     std::uint32_t length = std::min(std::max(header->len, header->caplen), longest_frame);
-    length -= std::min(length, fcs_size_);
+    length -= std::min(length, fcs_size_ + pcapng_.take_fcs_size());
     if (header->caplen < length) ++snapped_;
     frame_ = {{data, std::min(header->caplen, length)}, length};
     link_->make_ethernet(frame_);

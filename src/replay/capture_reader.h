@@ -11,7 +11,7 @@
 #include "file.h"
 #include "frame.h"
 #include "link_layer.h"
-#include "snap_lengths.h"
+#include "pcapng_filter.h"
 
 struct pcap;
 struct gzFile_s;
@@ -54,10 +54,10 @@ private:
     std::string name_;
     std::vector<char> buffer_;
     std::unique_ptr<gzFile_s, Close> stream_;
-    SnapLengthEraser snap_lengths_;
+    PcapngFilter pcapng_;
     std::unique_ptr<pcap, Close> capture_;
     std::optional<LinkLayer> link_;
-    std::uint32_t fcs_size_ = 0;
+    std::uint32_t fcs_size_ = 0;  ///< Of a pcap file.
 
     Frame frame_;
     Nanos time_{}, last_stamp_{};

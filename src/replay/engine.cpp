@@ -42,8 +42,10 @@ inline Nanos Engine::first_timer_due() const {
     for (std::uint64_t step = 1;; ++step) {
         if (step % steps_between_reports == 0) progress(progress_so_far());
         const Nanos due = first_timer_due();
-        // Tables age for ever, so the slow path keeps the run going only while it holds a packet.
-        if (due == never && (pool_.is_idle() || slow_path_due_ == never)) break;
+        // Tables age for ever, so the slow path keeps the run going only while it has a frame to
+        // answer now, or holds a packet.
+        const bool is_spent = due == never && slow_path_due_ > now_;
+        if (is_spent && (pool_.is_idle() || slow_path_due_ == never)) break;
         now_ = std::max(now_, std::min(due, slow_path_due_));
         if (now_ > end_of_time) throw InputError{"the replay would last over 190 years"};
         if (slow_path_due_ <= now_) run_slow_path();

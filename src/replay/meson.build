@@ -9,11 +9,11 @@ replay_dep = declare_dependency(
     'frame_pool.cpp',
     'link_layer.cpp',
     'output_folder.cpp',
+    'pcapng_filter.cpp',
     'peer.cpp',
     'replay.cpp',
     'senders.cpp',
     'setup.cpp',
-    'snap_lengths.cpp',
     include_directories: headers, override_options: engine_code,
     dependencies: replay_uses + [threads_dep, dependency('libpcap', include_type: 'system')]),
   include_directories: headers, dependencies: replay_uses)

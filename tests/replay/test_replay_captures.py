@@ -15,8 +15,8 @@ import time
 import pytest
 from scapy.contrib.roce import BTH
 from scapy.layers.inet6 import IPv6
-from scapy.layers.inet import UDP
-from scapy.layers.l2 import Ether
+from scapy.layers.inet import ICMP, IP, UDP, fragment
+from scapy.layers.l2 import ARP, Ether
 
 from replay_kit import Bench, assert_balanced, mac, pcap_bytes, read_pcap, roce
 
@@ -42,13 +42,14 @@ def pcapng_block(kind, body):
     return struct.pack("<II", kind, len(body) + 12) + body + struct.pack("<I", len(body) + 12)
 
 
-def pcapng_bytes(interfaces, packets):
+def pcapng_bytes(interfaces, packets, options=None):
     """Interfaces are (decimal digits of the stamps, snap length); packets (interface, stamp,
-    frame)."""
+    frame). `options` has more bytes of options for some interfaces, by number."""
     return b"".join([
         pcapng_block(0x0a0d0d0a, struct.pack("<IHHq", 0x1a2b3c4d, 1, 0, -1)),
-        *(pcapng_block(1, struct.pack("<HHIHHB3xI", 1, 0, snap, 9, 1, digits, 0))
-          for digits, snap in interfaces),
+        *(pcapng_block(1, struct.pack("<HHIHHB3x", 1, 0, snap, 9, 1, digits)
+                       + (options or {}).get(number, b"") + bytes(4))
+          for number, (digits, snap) in enumerate(interfaces)),
         *(pcapng_block(6, struct.pack("<5I", interface, *divmod(stamp, 1 << 32), len(frame),
                                       len(frame)) + frame)
           for interface, stamp, frame in packets)])
@@ -160,6 +161,43 @@ def test_packets_without_macs_become_ethernet_frames(replay, link_type, header):
 def test_an_announced_fcs_is_not_counted(replay):
     replay(pcap_bytes([(0, roce(1, 2) + b"FCS!")], link_type=0x24000001))
     assert read_pcap(replay.out / "unknown.pcap")[0][1:] == (roce(1, 2), 1000)
+
+
+@pytest.mark.parametrize("fcs_length", [4, 32])  # tshark takes both as four bytes.
+def test_each_pcapng_interface_of_each_section_has_its_own_fcs(replay, fcs_length):
+    frame, option = roce(1, 2), struct.pack("<HHB3x", 13, 1, fcs_length)
+    replay(b"".join(
+        pcapng_bytes([(9, 0)] * 2, [(with_fcs, 0, frame + b"FCS!"), (1 - with_fcs, 0, frame)] * 50,
+                     {with_fcs: option}) for with_fcs in (0, 1)))
+    sent = read_pcap(replay.out / "unknown.pcap")
+    assert [record[1:] for record in sent] == [(frame, 1000)] * 200
+
+
+@pytest.mark.parametrize("kept", [128, 2000, 4014])
+def test_a_packet_cut_by_a_snap_length_is_fragmented_like_a_whole_one(weir, tmp_path, kept):
+    packet = IP(src="198.18.1.2", dst="198.18.0.2") / random.Random(1).randbytes(3980)
+    frame = bytes(Ether(src=mac(1), dst=mac(9)) / packet)
+    bench = Bench(weir, tmp_path)
+    words = bench.arguments({1: []}, "ports.p0.mtu=1500")
+    with (tmp_path / "1.pcap").open("ab") as capture:
+        capture.write(struct.pack("<IIII", 0, 0, kept, len(frame)) + frame[:kept])
+    weir(*words, "--out", bench.out)
+    packet.ttl -= 1
+    assert [(record.frame[14:], record.length) for record in bench.sent(0)] == [
+        (bytes(piece)[:20 + max(kept - 34 - 8 * piece.frag, 0)], 14 + len(piece))
+        for piece in fragment(packet, 1480)]
+    assert bench.sent(1) == []
+
+
+@pytest.mark.parametrize("question, layer, field, answer", [
+    (ARP(hwsrc=mac(1), psrc="198.18.1.2", pdst="198.18.1.1"), ARP, "op", 2),
+    (IP(src="198.18.1.2", dst="198.18.1.1") / ICMP(), ICMP, "type", 0),
+    (IP(src="198.18.1.2", dst="198.18.0.2", ttl=1) / UDP(), ICMP, "type", 11),
+    (IP(src="198.18.1.2", dst="198.19.0.2") / UDP(), ICMP, "type", 3)], ids=range(4))
+def test_the_last_frame_of_a_capture_is_answered(weir, tmp_path, question, layer, field, answer):
+    bench = Bench(weir, tmp_path)
+    bench.replay({1: [(0, bytes(Ether(src=mac(1), dst=mac(9)) / question))]})
+    assert [getattr(Ether(record.frame)[layer], field) for record in bench.sent(1)] == [answer]
 
 
 @pytest.mark.parametrize("second_snap_length", [65535, 262144])
