@@ -30,8 +30,8 @@ bool admit_protocol(WorkerState& worker, const Packet& packet) noexcept {
 
 void WorkerState::admit_ready() noexcept {
     const std::span<Packet> packets{ready.data(), std::exchange(ready_count, 0)};
-    if (policy->has_rules) [[unlikely]]
-        apply_rules(packets);
+    if (policy->has_remarks) [[unlikely]]
+        apply_remarks(packets);
     tell(Observer::routed, [&](Observer& observer) {
         if (!packets.empty()) observer.on_routed(packets, ready_headers.data(), now);
     });

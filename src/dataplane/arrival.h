@@ -79,11 +79,23 @@ inline bool is_link_local(const Packet& packet, const Headers& headers) noexcept
     return false;
 }
 
-[[gnu::always_inline]] inline Arrival arrive(const PortPolicy& port, Packet& packet,
-                                             const Headers& headers, Parsed parsed) noexcept {
+/// Out of line, with the headers by value, so that a switch without rules pays only for a test.
+[[gnu::noinline]] inline std::uint8_t priority_under(const Policy& policy, const Packet& packet,
+                                                     Headers headers,
+                                                     std::uint8_t trusted) noexcept {
+    return priority_by_rules(policy.priority_rules, packet.data, headers, trusted);
+}
+
+/// The one place that classifies. It sees the frame as its sender did, before any tunnel or
+/// fragmenting, since a pause must name the priority that the sender holds it in.
+[[gnu::always_inline]] inline Arrival arrive(const WorkerState& worker, const PortPolicy& port,
+                                             Packet& packet, const Headers& headers,
+                                             Parsed parsed) noexcept {
     const bool has_ip = has_ip_header(headers, parsed);
-    return {packet, headers, priority_of(port.classifier, packet.data, headers, has_ip),
-            has_ip ? headers.l3 : std::uint8_t{0}, port.lossless};
+    std::uint8_t priority = priority_of(port.classifier, packet.data, headers, has_ip);
+    if (port.has_rules && has_ip) [[unlikely]]
+        priority = priority_under(*worker.policy, packet, headers, priority);
+    return {packet, headers, priority, has_ip ? headers.l3 : std::uint8_t{0}, port.lossless};
 }
 
 [[gnu::always_inline]] inline bool is_lossless(const Arrival& arrival) noexcept {

@@ -126,7 +126,7 @@ const Domain* domain_of(const WorkerState& worker, const PortPolicy& port, const
         Headers headers{};
         const Parsed parsed = parse_headers(packet.data, packet.captured, packet.length, headers);
         if (!screen(worker, port, packet, headers, parsed)) continue;
-        const Arrival arrival = arrive(port, packet, headers, parsed);
+        const Arrival arrival = arrive(worker, port, packet, headers, parsed);
         const Domain* domain = domain_of(worker, port, packet, headers);
         if (domain == nullptr) [[unlikely]] {
             worker.drop(arrival.settled(), DropReason::vlan);

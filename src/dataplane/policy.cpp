@@ -8,7 +8,6 @@ Policy::Policy(const SwitchSettings& settings, std::uint64_t hash_seed)
     : limits{plan_buffer(settings), buffer_ports(settings)},
       mac_age{settings.fib.mac_age},
       offline{settings.fib.offline},
-      has_rules{!settings.priority_rules.empty()},
       hears_adverts{settings.balance.global || settings.loss_detection},
       unknown_port{settings.fib.unknown_port.value_or(no_port)},
       tunnel_hash{{}, hash_seed},
@@ -23,12 +22,13 @@ Policy::Policy(const SwitchSettings& settings, std::uint64_t hash_seed)
                          .kind = port.attachment.kind,
                          .lossless = lossless_priorities(port),
                          .owner = static_cast<std::uint8_t>(owner),
+                         .has_rules = !priority_rules.empty(),
                          .classifier = port.classifier});
         for (std::size_t priority = 0; priority < priority_count; ++priority) {
             if (port.egress.queues[priority].strict) ports.back().strict |= priority_bit(priority);
         }
         remarks.push_back(port.remarks);
-        has_rules = has_rules || !port.remarks.empty();
+        has_remarks = has_remarks || !port.remarks.empty();
         egress.push_back(port.egress);
         links.push_back(port.link);
         speeds.push_back(port.link.speed);

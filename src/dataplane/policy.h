@@ -18,6 +18,7 @@ struct alignas(64) PortPolicy {
     Attachment::Kind kind;
     PriorityMask lossless;
     std::uint8_t owner;
+    bool has_rules;  ///< Policy::priority_rules is not empty.
     Classifier classifier;
     PriorityMask strict = 0;
 };
@@ -30,7 +31,7 @@ struct Policy {
     BufferLimits limits;
     Nanos mac_age;
     bool offline;
-    bool has_rules;  ///< Any priority rule or remark.
+    bool has_remarks = false;
     bool hears_adverts;
 
     PortId unknown_port;  ///< no_port: flood.

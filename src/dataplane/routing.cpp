@@ -31,8 +31,9 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
     const std::uint8_t* ip = packet.data + arrival.headers.l3;
     const Interface& interface = *worker.tables->interfaces().find(hop.interface);
     const bool too_big = ip_length(ip) > hop.mtu;
-    if (too_big &&
-        (arrival.headers.is_v6() || (ip[6] & 0x40) != 0 || packet.captured < packet.length)) {
+    // Only in a capture can a packet that is cut short make fragments that are cut short too.
+    const bool is_cut = packet.captured < packet.length && !worker.policy->offline;
+    if (too_big && (arrival.headers.is_v6() || (ip[6] & 0x40) != 0 || is_cut)) {
         if (!interface.is_vlan()) packet.out_port = hop.port;
         return worker.reject(packet, DropReason::mtu_exceeded, Notice::Kind::too_big, hop.mtu);
     }
@@ -128,7 +129,7 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
     Headers headers{};
     const Parsed parsed = parse_headers(packet.data, packet.captured, packet.length, headers);
     if (!screen(worker, port, packet, headers, parsed)) return;
-    const Arrival arrival = arrive(port, packet, headers, parsed);
+    const Arrival arrival = arrive(worker, port, packet, headers, parsed);
     const std::uint64_t destination = load_mac(packet.data);
     if (headers.vlan() != 0) return worker.drop(arrival.settled(), DropReason::vlan);
     if ((destination & 1) != 0) {
@@ -166,11 +167,13 @@ template <bool IsV6>
     std::size_t at = worker.make_ready_room(count);
     for (std::size_t index = 0; index < count; ++index) {
         Packet& packet = burst[index];
-        const Arrival arrival = arrive(port, packet, plain_headers<IsV6>(packet.data), Parsed::ok);
+        const Arrival arrival =
+            arrive(worker, port, packet, plain_headers<IsV6>(packet.data), Parsed::ok);
         const Hop& hop = choose_hop(worker, arrival, paths[index]);
         if (needs_care(arrival, hop)) [[unlikely]] {
             worker.ready_count = at;
-            forward_with_care(worker, arrive(port, packet, headers_of(packet), Parsed::ok), hop);
+            forward_with_care(worker, arrive(worker, port, packet, headers_of(packet), Parsed::ok),
+                              hop);
             at = worker.make_ready_room(count - index - 1);
             continue;
         }
@@ -213,7 +216,7 @@ PlainFilter plain_filter(const Policy& policy, const PortPolicy& port) noexcept 
     packet.out_port = no_port;
     worker.burst_end = &packet + 1;
     const PortPolicy& port = worker.policy->ports[packet.in_port];
-    forward_with_care(worker, arrive(port, packet, headers_of(packet), Parsed::ok), hop);
+    forward_with_care(worker, arrive(worker, port, packet, headers_of(packet), Parsed::ok), hop);
     worker.admit_ready();
     worker.empty_bin();
     return {.has_more = true};
@@ -269,7 +272,7 @@ void enter_router(WorkerState& worker, Arrival arrival, Parsed parsed) noexcept 
     const Policy& policy = *worker.policy;
     const PortPolicy& from = policy.ports[port];
     PortLocal& local = worker.ports[port];
-    if (worker.interests != 0 || !worker.alone || policy.has_rules || !local.up ||
+    if (worker.interests != 0 || !worker.alone || policy.has_remarks || !local.up ||
         from.kind != Attachment::Kind::routed ||
         count_plain_portably<false>({&packet, 1}, plain_filter(policy, from)) == 0) [[unlikely]] {
         return receive_with_care(worker, port, packet);
@@ -289,7 +292,7 @@ void enter_router(WorkerState& worker, Arrival arrival, Parsed parsed) noexcept 
     if (worker.balancer.ranking().advance(now) && worker.control_is_dozing) [[unlikely]]
         worker.report_activity();
 
-    Arrival arrival = arrive(from, packet, headers, Parsed::ok);
+    Arrival arrival = arrive(worker, from, packet, headers, Parsed::ok);
     const Hop& hop = path.group->hop_count > 1
                          ? worker.balancer.choose(*path.group, path.flow, packet, now)
                          : *known.only_hop;

@@ -45,9 +45,6 @@ void enter_tunnel(WorkerState& worker, Arrival arrival, const Domain& domain,
     if (arrival.ip_offset != 0) {
         envelope.dscp = dscp_of(packet.data + arrival.ip_offset);
         envelope.ecn = ecn_of(packet.data + arrival.ip_offset);
-        // By the inner header, while it can still be seen.
-        arrival.priority = priority_by_rules(worker.policy->priority_rules, packet.data,
-                                             arrival.headers, arrival.priority);
     }
     const VxlanHeader header{source_port_for(arrival, worker.policy->tunnel_hash), tunnels.udp_port,
                              domain.vni};

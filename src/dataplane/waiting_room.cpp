@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "weir/dataplane/classify.h"
 #include "worker_state.h"
 
 namespace weir {
@@ -31,8 +30,6 @@ void WorkerState::invent_neighbor(const NeighborKey& neighbor, Packet& packet) n
 }
 
 void WorkerState::wait_for(const NeighborKey& neighbor, Packet& packet) noexcept {
-    packet.priority =
-        priority_by_rules(policy->priority_rules, packet.data, headers_of(packet), packet.priority);
     auto entry =
         std::find_if(waiting.entries.begin(), waiting.entries.end(),
                      [&](const WaitingRoom::Entry& held) { return held.neighbor == neighbor; });

@@ -158,9 +158,8 @@ struct WorkerState {
     void abandon_waiting(WaitingRoom::Entry& entry) noexcept;
     void tidy_waiting() noexcept;
 
-    // rules.cpp
-    /// Applies the priority rules and remarks to the packets in `ready`.
-    void apply_rules(std::span<Packet> packets) noexcept;
+    // remarks.cpp
+    void apply_remarks(std::span<Packet> packets) noexcept;
 
     // health.cpp: what the fabric protocols need to know.
     void pass_up_advert(const Packet& packet) noexcept;

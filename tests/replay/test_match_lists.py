@@ -72,6 +72,14 @@ def test_a_job_in_its_own_lossless_priority_is_paused_and_loses_nothing(leaf):
     assert "roce_in_lossy_queue" not in [finding["kind"] for finding in snapshot["findings"]]
 
 
+def test_the_fragments_that_weir_makes_keep_the_packet_s_priority(leaf):
+    snapshot = leaf.run({0: stream(data(size=4000), 500, 0)}, "ports.p1.mtu=1500",
+                        "ports.p1.speed=10G", "match.job={destination_ports: 9}",
+                        "qos.queues.4.pfc={xoff: 100KB}", "qos.classify={match: job, priority: 4}",
+                        uplinks=1)
+    assert queued(snapshot) == {4: 3 * 500}
+
+
 @pytest.mark.parametrize("mode", ["packet", "flowlet"])
 def test_only_movable_traffic_changes_links(leaf, mode):
     flows = merged(stream(data(1, dport=1), 100, 50 * US), stream(data(2, dport=2), 100, 50 * US))

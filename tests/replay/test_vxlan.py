@@ -173,6 +173,21 @@ def test_the_smallest_frames_are_lossless_on_a_long_cable(end):
     assert snapshot["totals"]["dropped"] == 0
 
 
+@pytest.mark.parametrize("sender, receiver", [("host", "up"), ("up", "host")])
+@pytest.mark.parametrize("port, priorities", [(4791, {"host": 4, "up": 3}),
+                                              (4789, {"host": 3, "up": 4})])
+def test_a_rule_sees_the_frame_as_its_sender_does(end, sender, receiver, port, priorities):
+    end.config["ports"][receiver == "up"]["speed"] = "10G"
+    end.config["match"] = {"job": {"destination_ports": port}}
+    end.config["qos"] = {"classify": {"match": "job", "priority": 4},
+                         "queues": {n: {"pfc": {"xoff": "50KB"}} for n in (3, 4)}}
+    frames = {"host": [inner(size=1000)], "up": [end.wrap(inner(FAR, HOST, size=1000))]}
+    frames[sender] *= 1000
+    snapshot = end.replay(frames["host"], frames["up"], gap=90)
+    paused = [int(n) for n, queue in snapshot["ports"][sender]["queues"].items() if queue["pfc_tx"]]
+    assert (paused, snapshot["totals"]["dropped"]) == ([priorities[sender]], 0)
+
+
 def test_corrupt_tunnelled_frames_are_all_accounted_for(end):
     end.config["vlans"] = [{"id": 103, "address": "198.19.0.2/24"}]
     chance, frames = random.Random(1), []
