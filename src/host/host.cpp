@@ -23,13 +23,33 @@ Host::Host(Cluster& cluster, std::span<const NicPort> ports)
     const NicSettings& settings = cluster_->settings;
     QueuePair& qp = cluster_->qps[segment.qp];
     if (segment.kind == Segment::Kind::data) {
-        if (settings.receive_rate) nics_[port].absorb(size.length, settings, now);
+        if (settings.receive_rate && !absorb(port, size.length, qp.priority, now)) return;
         read_segment(frame, qp.receiver.expected(), settings, segment);
         receive_data(segment, qp, now);
     } else {
         read_segment(frame, qp.sender.unacknowledged(), settings, segment);
         receive_reply(segment, qp, now);
     }
+}
+
+[[gnu::noinline]] bool Host::absorb(PortId port, std::uint32_t length, std::uint8_t priority,
+                                    Nanos now) {
+    const NicSettings& settings = cluster_->settings;
+    const bool is_lossless = (settings.lossless & priority_bit(priority)) != 0;
+    const Nic::Intake intake =
+        nics_[port].absorb(length, is_lossless, settings.receive_rate.value_or(max_rate), now);
+    if (intake == Nic::Intake::full) hold_peer(port, now);
+    if (intake == Nic::Intake::dropped) ++cluster_->counters.dropped;
+    return intake != Nic::Intake::dropped;
+}
+
+void Host::hold_peer(PortId port, Nanos now) {
+    const NicSettings& settings = cluster_->settings;
+    // A storm's longer pause must stand.
+    const PriorityMask priorities = now < storm_end_ ? 0 : settings.lossless;
+    const Nanos again =
+        nics_[port].hold_peer(priorities, settings.receive_rate.value_or(max_rate), now);
+    if (again != never) timers_.push({again, Timer::Kind::full_buffer, port});
 }
 
 void Host::receive_data(const Segment& data, QueuePair& qp, Nanos now) {
@@ -167,6 +187,7 @@ void Host::run_timer(Nanos now) {
         case Timer::Kind::timeout: return check_timeout(timer.subject, now);
         case Timer::Kind::cnp: return send_cnp(timer.subject);
         case Timer::Kind::storm: return continue_storm(now);
+        case Timer::Kind::full_buffer: return hold_peer(static_cast<PortId>(timer.subject), now);
     }
 }
 

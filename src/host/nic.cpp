@@ -79,16 +79,27 @@ void Nic::handle_pause(const PfcFrame& pfc, Nanos now) {
     }
 }
 
-void Nic::absorb(std::uint32_t length, const NicSettings& settings, Nanos now) {
-    drain_.set_rate(*settings.receive_rate);
+Nic::Intake Nic::absorb(std::uint32_t length, bool is_lossless, Rate host_rate, Nanos now) {
+    const Nanos full_until = now + time_of(receive_buffer_xoff, host_rate);
+    // Lossy frames must not keep the buffer full, or the pause would never end.
+    if (!is_lossless && (holds_peer_ || drain_.free_at() > full_until)) return Intake::dropped;
+    drain_.set_rate(host_rate);
     drain_.occupy(Bytes{length}, now);
-    const Nanos backlog = drain_.free_at() - now;
-    const Nanos limit = time_of(receive_buffer_xoff, *settings.receive_rate);
-    if (backlog <= limit || now < pausing_until_) return;
+    if (!is_lossless || holds_peer_ || drain_.free_at() <= full_until) return Intake::taken;
+    return Intake::full;
+}
+
+Nanos Nic::hold_peer(PriorityMask priorities, Rate host_rate, Nanos now) {
+    const Rate speed = port_.link.speed;
+    const Nanos longest = pause_time(longest_pause, speed);
+    const Nanos wait = drain_.free_at() - now - time_of(receive_buffer_xoff, host_rate) / 2;
     const auto quanta = static_cast<std::uint16_t>(std::min<std::int64_t>(
-        bytes_in(backlog - limit / 2, port_.link.speed).count / 64, longest_pause));
-    queue_pause(settings.lossless, quanta);
-    pausing_until_ = now + pause_time(quanta, port_.link.speed);
+        bytes_in(std::clamp(wait, 0ns, longest), speed).count / 64, longest_pause));
+    holds_peer_ = quanta > 0;
+    if (!holds_peer_) return never;
+    if (priorities != 0) queue_pause(priorities, quanta);
+    // What is on the cable will still come, so look again before the peer resumes.
+    return now + std::min(wait, longest / 2);
 }
 
 const Segment* Nic::take_reply(Nanos now) {

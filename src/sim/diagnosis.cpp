@@ -59,11 +59,18 @@ void find_misconfiguration(const Scenario& scenario, Results& results) {
         add("lossless_drop", fmt::format("Lossless queues lost {}; set their headroom to auto.",
                                          counted(totals.lossless_dropped, "packet")));
     }
+    if (totals.hosts.dropped > 0) {
+        add("slow_host",
+            fmt::format(
+                "Hosts dropped {} of lossy priorities that came faster than hosts.receive_rate.",
+                counted(totals.hosts.dropped, "packet")));
+    }
     if (totals.storms > 0) {
         add("pause_storm",
             fmt::format("The watchdog found {}.", counted(totals.storms, "pause storm")));
     }
-    const bool lost_none = totals.dropped == 0 && totals.lost_on_links == 0;
+    const bool lost_none =
+        totals.dropped == 0 && totals.lost_on_links == 0 && totals.hosts.dropped == 0;
     if (lost_none && totals.hosts.retransmitted > 0) {
         add("needless_resend",
             fmt::format("Nothing was lost, yet hosts sent {} again; {}.",
@@ -90,6 +97,7 @@ std::string causes_of_stall(const Scenario& scenario, Network& network, const St
         std::vector<std::string> names;
         for (const WireId wire : wires)
             names.push_back(arrow(topology, topology.from(wire), topology.to(wire)));
+        names.erase(std::unique(names.begin(), names.end()), names.end());  // Parallel links.
         return first_few(names);
     };
     std::string text;
@@ -130,9 +138,10 @@ void diagnose(const Scenario& scenario, Network& network, const StuckWires& stuc
         if (flow.busy_qps == 0 || scenario.jobs[flow.job].is_background) continue;
         flows.push_back(arrow(topology, flow.from, flow.to));
     }
-    const std::string why = results.end >= max_run_time ? "the longest run"
-                                                        : fmt::format("after {} without progress",
-                                                                      to_string(scenario.give_up));
+    const std::string why =
+        results.end >= max_run_time
+            ? "the longest run"
+            : fmt::format("after {} without progress (give_up)", to_string(scenario.give_up));
     results.failure = fmt::format("Gave up at {}, {}.", to_string(results.end), why);
     if (const std::size_t count = flows.size(); count > 0) {
         flows.erase(std::unique(flows.begin(), flows.end()), flows.end());  // A pair's queue pairs.

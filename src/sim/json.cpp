@@ -31,6 +31,7 @@ Json totals_json(const FabricTotals& totals) {
              {"recovery_ns", totals.recovery.count()},
              {"flows_moved", totals.flows_moved},
              {"timeouts", totals.hosts.timeouts},
+             {"dropped_by_hosts", totals.hosts.dropped},
              {"cnps", totals.hosts.cnps},
              {"peak_queue_bytes", totals.peak_queue.count},
              {"mean_queue_bytes", totals.mean_queue.count},

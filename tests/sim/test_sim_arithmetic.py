@@ -99,6 +99,24 @@ def test_a_slow_host_pauses_the_fabric_down_to_its_own_rate(sim):
     assert result["totals"]["pfc_frames"] > 0 == result["totals"]["dropped"]
 
 
+@pytest.mark.parametrize("fabric, gbps", [({"host_speed": "800G"}, 25), ({"host_speed": "400G"}, 5),
+                                          ({"delay": "50us"}, 10)])
+def test_a_slow_host_keeps_its_rate_when_one_pause_is_too_short(sim, fabric, gbps):
+    result = sim(fabric={**ONE_SWITCH, **fabric},
+                 hosts={"receive_rate": f"{gbps}G", "congestion": "none"},
+                 jobs=[{"flows": [{"from": 0, "to": 1, "size": "100MB"}]}])
+    assert result["flows"]["fct_max_ns"] == approx(sending_ns(100_000_000, gbps), rel=0.02)
+    assert result["totals"]["dropped"] == result["totals"]["dropped_by_hosts"] == 0
+
+
+def test_a_slow_host_drops_the_lossy_traffic_that_it_cannot_take(sim):
+    result = sim(fabric=ONE_SWITCH, hosts={"receive_rate": "10G"},
+                 jobs=[{"flows": [{"from": 0, "to": 1, "size": "25MB"}], "transport": "tcp"}])
+    assert result["flows"]["fct_max_ns"] > 0.98 * 25e6 * 8 / 10
+    assert result["totals"]["dropped_by_hosts"] > 0 == result["totals"]["pfc_frames"]
+    assert [finding["kind"] for finding in result["findings"]] == ["slow_host"]
+
+
 def test_the_mean_queue_is_half_the_peak_when_it_fills_and_drains_evenly(sim):
     totals = sim(fabric=ONE_SWITCH, hosts={"congestion": "none"},
                  jobs=[{"collective": "incast", "size": "4MB", "ranks": "0-2"}])["totals"]

@@ -24,6 +24,7 @@ struct HostCounters {
     std::uint64_t packets = 0;  ///< Of data, resent ones included.
     std::uint64_t retransmitted = 0, out_of_order = 0, timeouts = 0, cnps = 0, pfc_frames = 0;
     std::uint64_t roce_out_of_order = 0;  ///< The part of `out_of_order` that is not TCP's.
+    std::uint64_t dropped = 0;            ///< Lossy packets that came faster than `receive_rate`.
 };
 
 /// What all the hosts of a fabric have in common.
@@ -68,7 +69,7 @@ public:
 
 private:
     struct Timer {
-        enum class Kind : std::uint8_t { alarm, timeout, cnp, storm };
+        enum class Kind : std::uint8_t { alarm, timeout, cnp, storm, full_buffer };
         Nanos at;
         Kind kind;
         std::uint32_t subject;
@@ -84,6 +85,9 @@ private:
     void wake(QpId id, Nanos now);
     void watch(QpId id);
     void check_timeout(QpId id, Nanos now);
+    /// Returns false if the frame is dropped.
+    bool absorb(PortId port, std::uint32_t length, std::uint8_t priority, Nanos now);
+    void hold_peer(PortId port, Nanos now);
     void continue_storm(Nanos now);
 
     Cluster* cluster_;

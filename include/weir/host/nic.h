@@ -37,8 +37,13 @@ public:
     void queue_reply(const Segment& reply, std::uint8_t priority);
     void queue_pause(PriorityMask priorities, std::uint16_t quanta);
     void handle_pause(const PfcFrame& pfc, Nanos now);
-    /// Counts a frame into the receive buffer, and pauses the peer if the host lags too far.
-    void absorb(std::uint32_t length, const NicSettings& settings, Nanos now);
+
+    // For a host that takes frames more slowly than they can come.
+    enum class Intake { taken, full, dropped };
+    /// Counts a frame into the receive buffer. After `full`, call hold_peer().
+    Intake absorb(std::uint32_t length, bool is_lossless, Rate host_rate, Nanos now);
+    /// Pauses the peer until the buffer is half empty. Returns when to call it again, or `never`.
+    Nanos hold_peer(PriorityMask priorities, Rate host_rate, Nanos now);
 
     /// When something may next leave. May be in the past, or `never`.
     [[nodiscard]] Nanos deadline() const;
@@ -75,7 +80,7 @@ private:
     std::priority_queue<Paced, std::vector<Paced>, std::greater<>> paced_;
     std::array<Class, priority_count> classes_;
     WireClock drain_{max_rate};  ///< When the host will have taken all that has arrived.
-    Nanos pausing_until_{};
+    bool holds_peer_ = false;
 };
 
 inline Nanos Nic::deadline() const {
