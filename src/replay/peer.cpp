@@ -90,8 +90,14 @@ void Peer::send(Nanos now) {
 
 void Peer::launch(const Frame& frame, std::size_t traffic_class, Nanos now) {
     wire_.occupy(link_.wire_size(frame.length), now);
-    const Nanos due = wire_.free_at() + link_.delay + link_.reaction;
-    InFlight& sent = cable_.emplace_back();
+    // A stalled switch sends nothing either, so it is never late in obeying a pause.
+    const Nanos reaction = traffic_class == control_class ? 0ns : link_.reaction;
+    const Nanos due = wire_.free_at() + link_.delay + reaction;
+    const auto is_earlier = [&](const InFlight& other) { return other.due <= due; };
+    InFlight& sent =
+        cable_.empty() || is_earlier(cable_.back())
+            ? cable_.emplace_back()
+            : *cable_.emplace(std::partition_point(cable_.begin(), cable_.end(), is_earlier));
     sent.due = due;
     if (!pool_->hold(frame, sent.packet)) throw RunError{"out of memory; lower qos.buffer"};
     if (traffic_class != control_class) return;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <deque>
@@ -32,7 +33,9 @@ public:
 
     /// When poll_arrival() next has work, or `never`.
     [[nodiscard]] Nanos next_deadline() const {
-        return cable_.empty() ? next_send_ : cable_.front().due;
+        if (cable_.empty()) return next_send_;
+        const bool may_overtake = (waiting_ >> control_class) != 0;
+        return std::min(cable_.front().due, may_overtake ? next_send_ : never);
     }
     /// The frame at the far end of the cable, if it is time for weir to act on it.
     std::optional<Packet> poll_arrival(Nanos now);

@@ -19,6 +19,30 @@ Slot* take_arrival(Network::Wire& wire) {
     return slot;
 }
 
+void insert_in_order(Network::Wire& wire, Slot* slot, Nanos arrival) {
+    // A slot holds the arrival of the one after it.
+    Slot** place = &wire.first;
+    Nanos* time = &wire.arrival;
+    for (; *time <= arrival; place = &(*place)->next) time = &(*place)->time;
+    slot->next = std::exchange(*place, slot);
+    slot->time = std::exchange(*time, arrival);
+    if (slot->next == nullptr) wire.last = slot;
+}
+
+/// `frame` is the wire's count of frames.
+bool loses(WireExtras& extras, std::uint64_t frame, bool is_pause, Nanos now) {
+    if (extras.cuts > 0) {
+        ++extras.lost_while_down;
+        extras.last_lost_while_down = now;
+        return true;
+    }
+    // A lost pause would show as a headroom drop, and be blamed on the switch.
+    const bool is_lost = std::count(extras.doomed.begin(), extras.doomed.end(), frame) > 0 ||
+                         (extras.loss > 0 && !is_pause && extras.random.unit() < extras.loss);
+    if (is_lost) ++extras.lost_silently;
+    return is_lost;
+}
+
 }  // namespace
 
 Network::Network(const Topology& topology, std::vector<SwitchSettings> switches,
@@ -34,12 +58,14 @@ Network::Network(const Topology& topology, std::vector<SwitchSettings> switches,
     for (WireId id = 0; id < wires_.size(); ++id) {
         const Cable& cable = topology.cables[cable_of(id)];
         const auto [to, port] = topology.sources[reverse(id)];
-        // A software switch sees each frame late, by its reaction time.
+        // A software switch sees each frame late, by its reaction time. Not so a pause: a stalled
+        // switch sends nothing either, and obeys before it sends again.
         const Nanos reaction =
             topology.is_host(to) ? 0ns : switches[to - topology.hosts].ports[port].link.reaction;
         wires_[id] = {.delay = cable.delay + reaction, .to = to, .to_port = port};
         nodes_[to].lookahead = std::min(nodes_[to].lookahead, cable.delay);
         if (cable.loss > 0) extras(id).loss = cable.loss;
+        if (reaction > 0ns) extras(id).reaction = reaction;
     }
     for (NodeId id = 0; id < topology.hosts; ++id) {
         std::vector<host::NicPort> ports;
@@ -78,11 +104,18 @@ inline Nanos Network::safe_until(NodeId id, Nanos now) const {
     return first_send + node.lookahead;
 }
 
+inline void Network::announce_first(const Wire& wire) {
+    agenda_.hasten(wire.to, wire.arrival);
+    if (wire.to >= topology_.hosts) {
+        switches_[wire.to - topology_.hosts].arrivals.hasten(wire.to_port, wire.arrival);
+    }
+}
+
 inline void Network::send(Wire& wire, Slot* slot, Nanos now, Nanos last_bit) {
     ++wire.frames;
     wire.bytes += slot->length;
-    if (wire.has_extras && loses(wire, *slot, now)) [[unlikely]]
-        return pool_.give(slot);
+    if (wire.has_extras && divert(wire, slot, now, last_bit)) [[unlikely]]
+        return;
     const Nanos arrival = last_bit + wire.delay;
     slot->next = nullptr;
     slot->time = never;
@@ -93,26 +126,21 @@ inline void Network::send(Wire& wire, Slot* slot, Nanos now, Nanos last_bit) {
     }
     wire.first = wire.last = slot;
     wire.arrival = arrival;
-    agenda_.hasten(wire.to, arrival);
-    if (wire.to >= topology_.hosts) {
-        switches_[wire.to - topology_.hosts].arrivals.hasten(wire.to_port, arrival);
-    }
+    announce_first(wire);
 }
 
-bool Network::loses(const Wire& wire, Slot& slot, Nanos now) {
+bool Network::divert(Wire& wire, Slot* slot, Nanos now, Nanos last_bit) {
     WireExtras& extras = *extras_[&wire - wires_.data()];
-    if (extras.cuts > 0) {
-        ++extras.lost_while_down;
-        extras.last_lost_while_down = now;
+    const bool is_pause = load_be16(slot->frame() + 12) == ether_type::mac_control;
+    if (loses(extras, wire.frames, is_pause, now)) {
+        pool_.give(slot);
         return true;
     }
-    // A lost pause would show as a headroom drop, and be blamed on the switch.
-    const bool is_pause = load_be16(slot.frame() + 12) == ether_type::mac_control;
-    const bool is_lost = std::count(extras.doomed.begin(), extras.doomed.end(), wire.frames) > 0 ||
-                         (extras.loss > 0 && !is_pause && extras.random.unit() < extras.loss);
-    if (is_lost) ++extras.lost_silently;
-    else if (extras.tap) extras.tap(slot.packet(), now);
-    return is_lost;
+    if (extras.tap) extras.tap(slot->packet(), now);
+    if (!is_pause || extras.reaction == 0ns) return false;
+    insert_in_order(wire, slot, last_bit + wire.delay - extras.reaction);
+    announce_first(wire);
+    return true;
 }
 
 // A host has a port or two, so looking at them all is quicker than keeping an agenda.

@@ -17,6 +17,7 @@ namespace weir::sim {
 struct WireExtras {
     int cuts = 0;  ///< Faults that hold it down.
     double loss = 0;
+    Nanos reaction{};  ///< The part of the wire's `delay` that a pause is spared.
     Random random;
     std::vector<std::uint64_t> doomed;  ///< Frames to lose, by the wire's count of frames.
     std::uint64_t lost_while_down = 0, lost_silently = 0;
@@ -101,7 +102,9 @@ private:
     static void take_news(SwitchNode& node, Nanos now);
     static void run_control(SwitchNode& node, Nanos now);
     void send(Wire& wire, Slot* slot, Nanos now, Nanos last_bit);
-    bool loses(const Wire& wire, Slot& slot, Nanos now);
+    /// Returns whether it has dealt with the frame.
+    bool divert(Wire& wire, Slot* slot, Nanos now, Nanos last_bit);
+    void announce_first(const Wire& wire);
 
     const Topology& topology_;
     std::uint64_t seed_;

@@ -58,6 +58,15 @@ def test_a_pfc_frame_in_a_capture_pauses_that_priority_for_its_quanta(bench):
     assert (queue["pfc_rx"], queue["paused_ns"], snapshot["totals"]["consumed"]) == (1, 51_200, 1)
 
 
+def test_a_pause_is_obeyed_at_once_although_data_is_seen_late(bench):
+    # The pause leaves its sender after the frame that it holds up, and 1 us of its own port's data.
+    frames = {1: stream(1, 1), 0: [(0, roce(0, 2))] * 12 + [(900, pfc(0, 20_000))]}
+    bench.replay(frames, "reaction=50us")
+    heard = 11 * wire_time(1000) + wire_time(60) + CABLE
+    assert bench.sent(0)[0].time == pytest.approx(heard + 20_000 * 5.12, abs=2)
+    assert len(bench.sent(2)) == 12
+
+
 def test_a_pause_at_the_end_of_the_input_counts_in_full(bench):
     snapshot = bench.replay({0: [(0, pfc(0, 10_000))]})
     assert snapshot["ports"]["p0"]["queues"]["3"]["paused_ns"] == 51_200
