@@ -53,9 +53,10 @@ std::vector<std::string> ns3_switch_keys(const config::Node& root) {
         add(queue + "weight", "1");
         add(queue + "reserved", "2096");
         add(queue + "alpha", "1/16");
-        // Only the dynamic threshold acts, with next to no gap between pause and resume.
+        // There is next to no gap between pause and resume.
         if (!is_given(root, queue + "pfc.xoff")) add(queue + "pfc.xon", "999999KB");
-        add(queue + "pfc.xoff", "1GB");
+        add(queue + "pfc.xoff", std::to_string(ns3_xoff.count));
+        if (is_given(root, queue + "afd")) continue;
         add(queue + "ecn.min", "100KB");
         add(queue + "ecn.max", "400KB");
         add(queue + "ecn.probability", "20%");

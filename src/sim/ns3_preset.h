@@ -8,6 +8,9 @@
 // `preset: ns3-rdma` is no second model, only settings that make weir's behave as that one does.
 namespace weir::sim {
 
+/// Out of reach, so that only the dynamic threshold acts.
+inline constexpr Bytes ns3_xoff{1'000'000'000};
+
 host::NicSettings ns3_nics();
 /// Overrides for those of the preset's switch keys that the scenario does not give itself.
 std::vector<std::string> ns3_switch_keys(const config::Node& root);

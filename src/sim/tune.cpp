@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "dependencies.h"
+#include "ns3_preset.h"
 #include "weir/base/error.h"
 #include "weir/sim/sweep.h"
 
@@ -210,6 +211,7 @@ std::vector<std::string> Tunables::overrides() const {
 Tuning tune(const TuneOptions& options) {
     Scenario given = options.load({});
     const Tunables start = starting_point(given);
+    const bool has_preset_pfc = given.nics.ns3_wire && start.pfc.xoff == ns3_xoff;
     Search search{options, start};
     for (std::size_t round = 0; round < options.rounds; ++round) {
         if (!search.run_round()) break;
@@ -234,7 +236,8 @@ Tuning tune(const TuneOptions& options) {
             after,
             fresh,
             options.fresh_seeds,
-            search.simulated()};
+            search.simulated(),
+            has_preset_pfc};
 }
 
 std::string yaml_text(const Tuning& tuning) {
@@ -246,8 +249,12 @@ std::string yaml_text(const Tuning& tuning) {
         score_text(tuning.before), tuning.candidates, score_text(tuning.after),
         tuning.is_confirmed ? "The gain is confirmed. Merge these keys into each switch file."
                             : "No gain is confirmed, so these are the scenario's own settings.");
-    text += fmt::format("qos:\n  queues:\n    {}:\n      pfc: {{xoff: {}, xon: {}}}\n",
-                        set.priority, size_yaml(set.pfc.xoff), size_yaml(set.pfc.xon));
+    text += fmt::format("qos:\n  queues:\n    {}:\n", set.priority);
+    text +=
+        tuning.has_preset_pfc
+            ? "      pfc: on  # The preset pauses by its buffer and alpha, so no xoff was tuned.\n"
+            : fmt::format("      pfc: {{xoff: {}, xon: {}}}\n", size_yaml(set.pfc.xoff),
+                          size_yaml(set.pfc.xon));
     if (set.ecn) {
         text += fmt::format("      ecn: {{min: {}, max: {}, probability: {}}}\n",
                             size_yaml(set.ecn->min), size_yaml(set.ecn->max),

@@ -30,6 +30,12 @@ def test_it_keeps_the_given_settings_when_nothing_is_congested(weir):
     assert "ecn: {min: 150KB, max: 3000KB, probability: 7%}" in text
 
 
+def test_the_ns3_preset_s_unreachable_xoff_is_not_recommended(weir):
+    text = weir("tune", TUNE, "--set", "jobs=[{flows: [{from: 0, to: 1, size: 1MB}]}]",
+                "--set", "preset=ns3-rdma", *QUICK).stdout
+    assert "pfc: on" in text and "xoff:" not in text
+
+
 def test_it_recommends_nothing_for_a_scenario_that_never_finishes(weir):
     done = weir("tune", TUNE, "--set", "faults=[{host: 1, down: forever}]",
                 "--set", "give_up=1ms", "--seeds", 1, "--confirm", 1, status=1)

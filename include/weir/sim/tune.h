@@ -44,6 +44,7 @@ struct Tuning {
     Score before, after;        ///< The scenario as given and the winner, on the fresh seeds.
     std::uint64_t first_fresh_seed = 0;
     std::size_t fresh_seeds = 0, candidates = 0;
+    bool has_preset_pfc = false;  ///< So `settings.pfc` means nothing to a real switch.
 };
 
 /// Searches one setting at a time. Throws InputError if the jobs use no lossless queue, and
