@@ -86,13 +86,13 @@ void LossMonitor::name(PortId port, bool incoming, Nanos now) {
     FabricLink::Loss& loss = incoming ? link.loss_in : link.loss_out;
     loss.named = true;
     review(port);
-    fabric_.record(
-        {now, "silent_loss", Severity::warning, port, -1,
-         fmt::format(
-             "the link of {} has silently lost {} of the {} frames sent {} it{}",
-             fabric_.settings.ports[port].name, loss.lost, loss.checked, incoming ? "to" : "from",
-             link.avoided ? "; routes avoid it until it goes down or the counters are cleared"
-                          : "")});
+    fabric_.record({now, "silent_loss", Severity::warning, port, -1,
+                    fmt::format("the link of {} has silently lost {} of the {} frames sent {} it{}",
+                                fabric_.settings.ports[port].name, loss.lost, loss.checked,
+                                incoming ? "to" : "from",
+                                link.avoided ? "; routes that have another next hop avoid it until "
+                                               "it goes down or the counters are cleared"
+                                             : "")});
 }
 
 void LossMonitor::review(PortId port) {

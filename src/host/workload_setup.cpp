@@ -83,17 +83,24 @@ void Workload::connect_rank(std::uint32_t id, const Phase& phase) {
 void Workload::add_transfer(std::uint32_t job, const Transfer& transfer) {
     const Nanos start = jobs_[job].start + transfer.start;
     flows_.push_back({job, transfer.from, transfer.to, 0, transfer.size, start});
+    // A relay passes on only whole messages, so one that never ends must start there.
+    const HostId from = transfer.is_endless
+                            ? relay_for(job, transfer.from, transfer.to).value_or(transfer.from)
+                            : transfer.from;
     const std::uint32_t connection =
-        connect(job, transfer.from, transfer.to, transfer.priority, next_id(flows_) - 1);
+        connect(job, from, transfer.to, transfer.priority, next_id(flows_) - 1);
     ++progress_[job].pending;
-    hosts_[transfer.from].set_alarm(start, connection * 2 + 1);
+    hosts_[from].set_alarm(start, connection * 2 + 1);
     note_activity(job, start);
+}
+
+std::optional<HostId> Workload::relay_for(std::uint32_t job, HostId from, HostId to) const {
+    return jobs_[job].transport == Transport::roce ? paths_.relay(from, to) : std::nullopt;
 }
 
 std::uint32_t Workload::connect(std::uint32_t job, HostId from, HostId to, std::uint8_t priority,
                                 std::uint32_t flow) {
-    const bool is_roce = jobs_[job].transport == Transport::roce;
-    const std::optional<HostId> relay = is_roce ? paths_.relay(from, to) : std::nullopt;
+    const std::optional<HostId> relay = relay_for(job, from, to);
     const std::uint32_t first = connect_directly(job, from, relay.value_or(to), priority, flow);
     if (relay) {
         const std::uint32_t second = connect_directly(job, *relay, to, priority, flow);

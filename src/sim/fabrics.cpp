@@ -95,6 +95,8 @@ public:
         if (const auto k = node_["k"].integer(2, 56)) {
             require(*k % 2 == 0, "k", "a switch has as many ports up as down; use an even k");
             pods = *k;
+            warn_unless("leaves", *k * *k / 2, "k");
+            warn_unless("spines", *k * *k / 2, "k");
             leaves_ = spines_ = *k * *k / 2;
             hosts_per_leaf_ = node_["hosts_per_leaf"].integer(1, most_ports).value_or(*k / 2);
         }
@@ -146,6 +148,7 @@ public:
                 require(leaves_ <= most_switches, "dimensions",
                         fmt::format("that is over {} switches; make it smaller", most_switches));
             }
+            warn_unless("leaves", leaves_, "dimensions");
         }
         ignore_spines();
         const NodeId leaf = add_hosts_and_leaves();
@@ -174,8 +177,28 @@ private:
             node_["spines"].warn("this kind of fabric has no spines; remove the key");
     }
 
+    void warn_unless(std::string_view key, int built, std::string_view cause) const {
+        if (node_[key].integer(0, most_switches).value_or(built) == built) return;
+        node_[key].warn(fmt::format("`{}` makes {} {}; remove this key", cause, built, key));
+    }
+
     /// Of each leaf.
     [[nodiscard]] int read_uplinks() const {
+        const int uplinks = count_uplinks();
+        if (uplinks > static_cast<int>(max_next_hops)) {
+            node_.warn(fmt::format(
+                "a route has at most {} next hops, so a leaf uses only that many of its {} uplinks",
+                max_next_hops, uplinks));
+        } else if (uplinks > spines_ && uplinks < 4 * spines_ && uplinks % spines_ != 0) {
+            // From four links a spine, one more or less matters little.
+            node_.warn(
+                fmt::format("{} uplinks do not divide among {} spines, so some spines have less "
+                            "bandwidth down to a leaf than up from another",
+                            uplinks, spines_));
+        }
+        return uplinks;
+    }
+    [[nodiscard]] int count_uplinks() const {
         const std::optional<int> given = node_["uplinks"].integer(1, most_ports);
         const std::optional<double> ratio = node_["oversubscription"].number(0.01, 1000);
         require(spines_ > 0 || leaves_ == 1, "spines", "nothing joins the leaves; add a spine");
@@ -251,17 +274,19 @@ Topology read_fabric(const Node& fabric) {
                                                      {"dragonfly", &FabricBuilder::dragonfly},
                                                      {"torus", &FabricBuilder::torus},
                                                      {"two-sites", &FabricBuilder::two_sites}});
-    if (fabric["kind"] && !build) {
-        // Which keys are valid depends on the kind, so none is called unknown.
+    // Which keys are valid shows only as the fabric is built, so without one none is called
+    // unknown.
+    const auto give_up = [&] {
         for (const auto& [key, value] : fabric.entries()) fabric[key.text().value_or("")];
-        return {};
-    }
+        return Topology{};
+    };
+    if (fabric["kind"] && !build) return give_up();
     FabricBuilder builder{fabric};
     try {
         (builder.*build.value_or(&FabricBuilder::leaf_spine))();
     } catch (const InputError& error) {
         fabric.error(error.what());
-        return {};
+        return give_up();
     }
     return builder.take();
 }

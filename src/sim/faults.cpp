@@ -56,14 +56,11 @@ void FaultInjector::poll(Nanos now) {
 
 void FaultInjector::change_wire(const Step& step, WireId wire, Nanos now) {
     const Fault& fault = *step.fault;
-    const Cable& cable = topology_.cables[cable_of(wire)];
     WireExtras& extras = network_.extras(wire);
     switch (fault.kind) {
         case Fault::Kind::down: extras.cuts += step.begins ? 1 : -1; break;
-        case Fault::Kind::loss: extras.loss = step.begins ? fault.loss : cable.loss; break;
-        case Fault::Kind::speed:
-            network_.set_speed(wire, step.begins ? fault.speed : cable.speed, now);
-            break;
+        case Fault::Kind::loss:
+        case Fault::Kind::speed: degrade_wire(step, wire, now); break;
         case Fault::Kind::drop:
             for (const std::uint64_t frame : fault.frames) {
                 extras.doomed.push_back(network_.wire(wire).frames + frame);
@@ -71,6 +68,22 @@ void FaultInjector::change_wire(const Step& step, WireId wire, Nanos now) {
             break;
         case Fault::Kind::storm: break;
     }
+}
+
+// Of the faults that overlap, the worst holds.
+void FaultInjector::degrade_wire(const Step& step, WireId wire, Nanos now) {
+    std::vector<const Fault*>& in_force = degradations_[wire];
+    if (step.begins) in_force.push_back(step.fault);
+    else std::erase(in_force, step.fault);
+    const Cable& cable = topology_.cables[cable_of(wire)];
+    std::optional<double> loss;
+    Rate speed = cable.speed;
+    for (const Fault* fault : in_force) {
+        if (fault->kind == Fault::Kind::speed) speed = std::min(speed, fault->speed);
+        else loss = std::max(loss.value_or(0), fault->loss);
+    }
+    if (step.fault->kind == Fault::Kind::speed) network_.set_speed(wire, speed, now);
+    else network_.extras(wire).loss = loss.value_or(cable.loss);
 }
 
 void FaultInjector::change_port(WireId wire, bool goes_down, Nanos now) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "network.h"
@@ -30,6 +31,7 @@ private:
     };
 
     void change_wire(const Step& step, WireId wire, Nanos now);
+    void degrade_wire(const Step& step, WireId wire, Nanos now);
     void change_port(WireId wire, bool goes_down, Nanos now);
     void converge(Nanos now);
 
@@ -39,8 +41,9 @@ private:
     host::Workload& workload_;
     std::vector<Step> steps_;
     std::size_t next_ = 0;
-    std::vector<int> port_faults_;   ///< By wire.
-    std::vector<int> route_faults_;  ///< By cable.
+    std::vector<int> port_faults_;                              ///< By wire.
+    std::vector<int> route_faults_;                             ///< By cable.
+    std::map<WireId, std::vector<const Fault*>> degradations_;  ///< The losses and speeds in force.
 };
 
 }  // namespace weir::sim

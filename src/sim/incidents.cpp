@@ -95,7 +95,9 @@ void add_resilience_totals(const Scenario& scenario, const Snapshot& snapshot,
                                               static_cast<double>(capacity.count));
     }
     for (const DropSample& latest : snapshot.drop_samples) {
-        if (latest.reason != DropReason::link_down && latest.reason != DropReason::no_route)
+        // Routes discard only what has become unreachable.
+        if (latest.reason != DropReason::link_down && latest.reason != DropReason::no_route &&
+            latest.reason != DropReason::discard_route)
             continue;
         add_failure_loss(scenario, snapshot.drops[static_cast<std::size_t>(latest.reason)],
                          latest.time, totals);

@@ -87,6 +87,9 @@ void read_fault(const Node& node, Topology& topology, std::vector<Fault>& faults
     if (!down && !speed && !loss && !drop && !storm) {
         node.error("this fault does nothing; give down, speed, loss, drop or storm");
     }
+    for (const Node& delay : {node["detect"], node["converge"]}) {
+        if (delay && !down) delay.warn("this applies only to a link that goes down; remove it");
+    }
     if (down) add(Fault::Kind::down).length = std::min(read_length(down), common.length);
     if (const auto share = loss.percent()) add(Fault::Kind::loss).loss = *share;
     if (const auto rate = speed.rate(); rate && common.at == 0ns && common.length == never) {

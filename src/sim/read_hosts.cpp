@@ -78,6 +78,10 @@ host::NicSettings read_hosts(const Node& hosts, host::NicSettings nics) {
         hosts["source_port"].choice<bool>({{"per-qp", false}, {"fixed", true}}).value_or(false);
     nics.receive_rate = hosts["receive_rate"].rate();
     read_dcqcn(hosts["dcqcn"], nics.dcqcn);
+    for (const Node& key : {hosts["dcqcn"]["cnp_interval"], hosts["dcqcn"]["cnp_delay"]}) {
+        if (key && nics.ns3_wire && nics.ack_every == 1)
+            key.warn("under this preset ACKs stand in for CNPs; remove the key");
+    }
     return nics;
 }
 

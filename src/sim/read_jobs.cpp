@@ -126,6 +126,10 @@ void read_collectives(const Node& node, const Topology& topology, host::Job& job
     for (const Node& phase : phases ? phases.items() : std::vector{node}) {
         job.phases.push_back(read_phase(phase, groups, ranks));
     }
+    if (node["parallel"] && !phases && !node["group"]) {
+        node["parallel"].warn(
+            "without `group` the collective spans all the ranks; name a group, such as data");
+    }
     if (job.phases.empty()) phases.error("there are no phases; add a collective");
     else if (phases) job.phases.front().compute += node["compute"].time({}, max_time).value_or(0ns);
     if (job.name.empty()) job.name = phases ? "training" : node["collective"].text().value_or("");

@@ -29,7 +29,8 @@ void read_flow_list(const Node& flows, const Topology& topology, host::Job& job)
         const Nanos start = flow["at"].time({}, max_time).value_or(0ns);
         if (from && from == to)
             flow["to"].error("this flow ends where it starts; name another host");
-        job.transfers.push_back({from.value_or(0), to.value_or(0), bytes, start, job.priority});
+        job.transfers.push_back(
+            {from.value_or(0), to.value_or(0), bytes, start, job.priority, !size});
     }
 }
 

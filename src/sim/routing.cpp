@@ -17,10 +17,15 @@ Routing::Routing(const Scenario& scenario)
       plan_{topology_, scenario.rlb_colours},
       edge_of_(topology_.nodes.size(), ~std::uint32_t{0}),
       faults_(topology_.cables.size()),
+      is_down_at_start_(topology_.cables.size()),
       healthy_{measure()},
       present_{healthy_} {
     for (std::uint32_t edge = 0; edge < plan_.edges().size(); ++edge) {
         edge_of_[plan_.edges()[edge]] = edge;
+    }
+    for (const Fault& fault : scenario.faults) {
+        if (fault.kind != Fault::Kind::down || fault.at > 0ns) continue;
+        for (const WireId wire : fault.wires) is_down_at_start_[cable_of(wire)] = true;
     }
 }
 
@@ -72,6 +77,21 @@ void Routing::prefer_colour(NodeId node, std::size_t edge, int colour,
     }
 }
 
+// An even selection reaches every neighbour. One that is left out stands in for one that fails.
+std::vector<Routing::Hop> Routing::thin_out(const std::vector<Hop>& hops) {
+    std::vector<Hop> kept, spare;
+    for (std::size_t at = 0; at < hops.size(); ++at) {
+        if (at == kept.size() * hops.size() / max_next_hops) kept.push_back(hops[at]);
+        else if (hops[at].is_usable) spare.push_back(hops[at]);
+    }
+    for (Hop& hop : kept) {
+        if (hop.is_usable || spare.empty()) continue;
+        hop = spare.back();
+        spare.pop_back();
+    }
+    return kept;
+}
+
 void Routing::keep_first_dimension(std::vector<Hop>& hops) const {
     const auto dimension = [&](const Hop& hop) {
         return topology_.cables[cable_of(hop.wire)].dimension;
@@ -96,7 +116,7 @@ std::vector<Routing::Hop> Routing::hops_towards(NodeId node, std::size_t edge, i
             detours.push_back({wire, true, colour > 0});
         }
     }
-    hops.resize(std::min(hops.size(), max_next_hops));
+    if (hops.size() > max_next_hops) hops = thin_out(hops);
     if (colour > 0 && !hops.empty()) prefer_colour(node, edge, colour, hops);
     if (hops.size() + detours.size() > max_next_hops) {
         std::erase_if(hops, [](const Hop& hop) { return !hop.is_usable; });
@@ -231,6 +251,12 @@ host::Path Routing::path(host::HostId from, host::HostId to, int index, std::uin
 std::optional<host::HostId> Routing::relay(host::HostId from, host::HostId to) const {
     const host::HostId sibling = from - from % topology_.server_size + to % topology_.server_size;
     if (!topology_.use_relay || sibling == from || sibling == to) return std::nullopt;
+    // As in NCCL, the way is chosen once, from what works when the job is set up.
+    const auto is_down = [&](WireId wire) { return is_down_at_start_[cable_of(wire)]; };
+    const std::vector<WireId>& ports = topology_.nodes[sibling].wires;
+    const WireId into_server = topology_.nodes[from].wires.back();
+    if (is_down(into_server) || std::any_of(ports.begin(), ports.end(), is_down))
+        return std::nullopt;
     return sibling;
 }
 

@@ -48,6 +48,7 @@ private:
     [[nodiscard]] Distances measure() const;
     [[nodiscard]] bool leads_on(const Distances& distances, WireId wire, std::size_t edge) const;
     void prefer_colour(NodeId node, std::size_t edge, int colour, std::vector<Hop>& hops) const;
+    [[nodiscard]] static std::vector<Hop> thin_out(const std::vector<Hop>& hops);
     void keep_first_dimension(std::vector<Hop>& hops) const;
     [[nodiscard]] std::vector<Hop> hops_towards(NodeId node, std::size_t edge, int colour) const;
     void add_remote_routes(NodeId node, int colour, std::vector<Route>& routes) const;
@@ -61,6 +62,7 @@ private:
     AddressPlan plan_;
     std::vector<std::uint32_t> edge_of_;  ///< By node; past the last edge if it is none.
     std::vector<int> faults_;
+    std::vector<bool> is_down_at_start_;  ///< By cable.
     Distances healthy_, present_;
 };
 

@@ -84,19 +84,18 @@ void match_hosts_to_switches(const Node& policy, Scenario& scenario) {
     }
 }
 
-/// Long enough for the slowest healthy flow to hear an ACK, and for a storm to blow over.
+/// Long enough for the slowest healthy flow to hear an ACK, and for a fault to pass.
 Nanos default_give_up(const Scenario& scenario) {
-    constexpr Nanos longest_storm = 10s;
-    Nanos slowest{}, storm{};
+    constexpr Nanos longest_wait = 10s;
+    Nanos slowest{}, wait{};
     const Bytes unanswered{std::int64_t{max_frame} * scenario.nics.ack_every};
     for (const Cable& cable : scenario.topology.cables) {
         slowest = std::max(slowest, cable.delay + time_of(unanswered, cable.speed));
     }
     for (const Fault& fault : scenario.faults) {
-        if (fault.kind == Fault::Kind::storm)
-            storm = std::max(storm, std::min(fault.length, longest_storm));
+        if (fault.length != never) wait = std::max(wait, std::min(fault.length, longest_wait));
     }
-    return std::max<Nanos>({1s, 16 * scenario.nics.timeout, 16 * slowest}) + storm;
+    return std::max<Nanos>({1s, 16 * scenario.nics.timeout, 16 * slowest}) + wait;
 }
 
 Scenario read_document(const config::Document& document, const host::NicSettings& defaults) {

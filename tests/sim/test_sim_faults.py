@@ -195,3 +195,80 @@ def test_any_mix_of_passing_faults_still_delivers_every_byte(sim, seed):
     flows = sim.flows(**scenario)
     assert all(flow["fct_ns"] for flow in flows)
     assert sum(flow["bytes"] for flow in flows) == 7 * size
+
+
+ONE_PATH = {"leaves": 2, "spines": 1, "hosts_per_leaf": 2}
+TWO_RAILS = {"kind": "rail", "leaves": 2, "rails": 2, "spines": 2, "hosts_per_leaf": 2}
+UPLINK = ["leaf0", "spine0"]
+
+
+def across(size, to=2):
+    return [{"flows": [{"from": 0, "to": to, "size": size}]}]
+
+
+def sending_ns(size, gbps):
+    return size * (4096 + 82) / 4096 * 8 / gbps
+
+
+@pytest.mark.parametrize("reaction", ["5us", "50us"])
+def test_switches_that_are_slow_to_pause_each_other_lose_nothing(sim, reaction):
+    totals = sim(fabric={**ONE_PATH, "hosts_per_leaf": 4}, switch={"reaction": reaction},
+                 hosts={"congestion": "none"},
+                 jobs=[{"collective": "incast", "size": "20MB"}])["totals"]
+    assert totals["pfc_frames"] > 0 == totals["dropped"] == totals["out_of_order"]
+
+
+def test_a_passing_slowdown_leaves_a_lasting_one_in_force(sim):
+    result = sim(fabric=ONE_PATH, hosts={"congestion": "none"}, jobs=across(25_000_000),
+                 faults=[{"link": UPLINK, "at": "1us", "speed": "25G"},
+                         {"link": UPLINK, "at": "100us", "speed": "10G", "for": "100us"}])
+    assert jct(result) == approx(sending_ns(25e6, 25) + 100e3 * (1 - 10 / 25), rel=0.005)
+
+
+def test_a_passing_loss_leaves_a_lasting_one_in_force(sim):
+    totals = sim(fabric=ONE_PATH, hosts={"recovery": "selective"}, jobs=across(100_000_000),
+                 faults=[{"link": UPLINK, "loss": "1%"},
+                         {"link": UPLINK, "at": "10us", "loss": "2%", "for": "10us"}])["totals"]
+    frames = totals["packets"] * 17 / 16 + totals["out_of_order"]  # With their ACKs and NAKs.
+    assert totals["lost_on_links"] == approx(0.01 * frames, rel=0.2)
+
+
+def test_uplinks_beyond_a_route_s_next_hops_stand_in_for_those_that_fail(sim):
+    for spine in ("spine0", "spine1"):
+        result = sim(fabric={**ONE_PATH, "spines": 2, "links": 64}, jobs=across(10_000_000),
+                     faults=[{"switch": spine, "down": "forever"}])
+        assert jct(result) == approx(sending_ns(10e6, 100), rel=0.02)
+
+
+@pytest.mark.parametrize("place", [{"host": 1}, {"switch": "server0"}])
+def test_a_message_crosses_the_spines_if_its_way_through_the_server_is_down(sim, place):
+    result = sim(fabric=TWO_RAILS, jobs=across(10_000_000, to=3),
+                 faults=[{**place, "down": "forever"}])
+    assert jct(result) == approx(sending_ns(10e6, 100), rel=0.02)
+
+
+def test_an_endless_flow_between_rails_takes_its_share_of_the_far_rail(sim):
+    result = sim(fabric=TWO_RAILS, jobs=[{"flows": [{"from": 1, "to": 3, "size": 10_000_000}]},
+                                         {"flows": [{"from": 0, "to": 3}], "background": True}])
+    assert jct(result) == approx(sending_ns(10e6, 50), rel=0.02)
+
+
+def test_a_run_waits_for_a_repair_and_counts_what_had_no_route(sim):
+    result = sim(fabric=ONE_PATH, jobs=across(100_000), faults=[{"link": UPLINK, "down": "2s"}])
+    assert 2e9 < jct(result) < 2.02e9
+    assert result["totals"]["lost_to_failures"] == result["totals"]["dropped"] > 0
+
+
+@pytest.mark.parametrize("change, warning", [
+    ({"fabric": {"kind": "fat-tree", "k": 4, "spines": 3}}, "`k` makes 8 spines"),
+    ({"fabric": {"kind": "torus", "dimensions": [2, 2], "leaves": 9}}, "makes 4 leaves"),
+    ({"fabric": {**ONE_PATH, "spines": 3, "uplinks": 4}}, "4 uplinks do not divide among 3"),
+    ({"fabric": {**ONE_PATH, "links": 65}}, "at most 64 next hops"),
+    ({"faults": [{"link": UPLINK, "speed": "25G", "detect": "1ms"}]}, "only to a link that goes"),
+    ({"jobs": [{"collective": "allreduce", "size": 100, "parallel": {"tensor": 2}}]}, "`group`"),
+    ({"preset": "ns3-rdma", "hosts": {"dcqcn": {"cnp_delay": "1us"}}}, "ACKs stand in for CNPs"),
+], ids=range(7))
+def test_a_setting_that_will_not_do_what_it_says_earns_a_warning(sim, weir, change, warning):
+    plain = {"fabric": ONE_PATH, "jobs": across(1000)}
+    assert weir("sim", sim.write(**plain)).stderr == ""
+    assert warning in weir("sim", sim.write(**{**plain, **change})).stderr

@@ -25,6 +25,7 @@ struct Transfer {
     Bytes size;
     Nanos start{};  ///< After the job's.
     std::uint8_t priority = 3;
+    bool is_endless = false;  ///< Its size only stands for as long as the run lasts.
 };
 
 /// Transfers between random hosts, at random times.
