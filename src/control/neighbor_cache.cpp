@@ -75,6 +75,15 @@ void NeighborCache::learn(const Interface& interface, const NeighborMessage::Bin
     if (!lasting) schedule(entry, now + reachable_time);
 }
 
+void NeighborCache::doubt(PortId port, Nanos now) {
+    for (auto& [key, entry] : entries_) {
+        if (entry.port != port || !entry.mac || entry.due == never) continue;
+        entry.may_have_changed = true;
+        entry.tries = 0;
+        schedule(entry, now);
+    }
+}
+
 void NeighborCache::follow(const NeighborKey& key, const MacAddress& mac, bool is_permanent) {
     if (!entries_.contains(key) && !has_room_for(key, max_neighbors)) return;
     Entry& entry = entries_[key];
@@ -136,7 +145,7 @@ NeighborCache::Actions NeighborCache::poll(
             if (entry.mac) entry.state = NeighborPhase::probing;
             entry.tries = std::min(entry.tries + 1, max_tries);
             entry.due = now + retry_time;
-            actions.ask.emplace_back(key, entry.mac);
+            actions.ask.emplace_back(key, entry.may_have_changed ? std::nullopt : entry.mac);
         }
         deadline_ = std::min(deadline_, entry.due);
         ++item;

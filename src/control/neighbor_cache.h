@@ -21,10 +21,11 @@ public:
         enum class State { fixed, resolving, reachable, probing, permanent };
         State state = State::resolving;
         std::optional<MacAddress> mac;
-        bool failed = false;  ///< Still resolving, after its three tries.
+        bool failed = false;            ///< Still resolving, after its three tries.
+        bool may_have_changed = false;  ///< So the next probes go to all, not to its old MAC.
         int tries = 0;
         Nanos due = never;
-        PortId port = no_port;  ///< On a VLAN: where it was last heard, even if that link is down.
+        PortId port = no_port;  ///< Where it was last heard, even if that link is down.
     };
     struct Actions {
         std::vector<std::pair<NeighborKey, std::optional<MacAddress>>> ask;
@@ -38,6 +39,8 @@ public:
     /// It was heard on `port`. With `lasting`, it is never probed.
     void learn(const Interface& interface, const NeighborMessage::Binding& binding, PortId port,
                bool lasting, Nanos now);
+    /// The link has come back, perhaps to another NIC. Its neighbours stay in use while it asks.
+    void doubt(PortId port, Nanos now);
     // For a host's stack that does the asking and probing, and says what it finds.
     void follow(const NeighborKey& key, const MacAddress& mac, bool is_permanent);
     void fail(const NeighborKey& key, Nanos now);

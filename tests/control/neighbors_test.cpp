@@ -203,6 +203,23 @@ TEST_CASE("A neighbour in use is refreshed before it expires and a dead one is f
     CHECK(rig.drain() == "");
 }
 
+TEST_CASE("A link that comes back asks everyone for its neighbours and keeps them meanwhile") {
+    const bool v6 = GENERATE(false, true);
+    Rig rig{unresolved_switch()};
+    next_hop_mac(rig, v6);
+    rig.exchange(1, answer_from_peer(v6));
+    rig.core().set_link(1, false, rig.now());
+    rig.run_for(1s);
+    rig.forget_sent();
+    rig.core().set_link(1, true, rig.now());
+    rig.run_for(10us);
+    REQUIRE(questions(rig).size() == 1);
+    CHECK(MacAddress::at(questions(rig)[0].frame.data()).is_multicast());
+    CHECK(next_hop_mac(rig, v6) == "020000000201");
+    rig.exchange(1, answer_from_peer(v6, peer_mac(9)));
+    CHECK(next_hop_mac(rig, v6) == "020000000209");
+}
+
 TEST_CASE("Gratuitous ARP moves a learnt neighbour but not a static one") {
     const bool is_static = GENERATE(false, true);
     Rig rig{is_static ? routed_switch(2) : unresolved_switch()};
