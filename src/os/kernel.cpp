@@ -69,6 +69,8 @@ public:
 
     void check(const SwitchSettings& settings) const { taps_.check(settings); }
 
+    void restore() { must_check_addresses_ = must_repair_ = true; }
+
     [[nodiscard]] report::KernelFacts facts() {
         report::KernelFacts facts{.routes = routes_->facts(),
                                   .neighbors = neighbors_.count(),
@@ -118,6 +120,8 @@ private:
         hear_links();
         if (!must_repair_ && settings_ == stack_.basis()) return;
         if (std::exchange(settings_, stack_.basis()) != settings_) taps_.follow(settings_);
+        if (std::exchange(must_check_addresses_, false) && taps_.lacks_an_address())
+            was_down_ = true;
         taps_.repair(std::exchange(was_down_, false));
         must_repair_ = false;
         error_.clear();
@@ -186,6 +190,7 @@ private:
     std::array<std::uint8_t, max_frame> frame_{};
     Nanos taps_due_{};
     bool must_repair_ = false, was_down_ = false, has_excess_ = false;
+    bool must_check_addresses_ = false;
     std::uint64_t overruns_logged_ = 0;
     std::string error_;
 };
@@ -199,6 +204,7 @@ Kernel::~Kernel() = default;
 
 void Kernel::check(const SwitchSettings& settings) const { state_->check(settings); }
 void Kernel::poll(Nanos now) { state_->poll(now); }
+void Kernel::restore() { state_->restore(); }
 report::KernelFacts Kernel::facts() const { return state_->facts(); }
 void Kernel::clear_facts() { state_->clear_facts(); }
 

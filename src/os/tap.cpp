@@ -61,6 +61,8 @@ Tap::Tap(std::string name, const Log& log)
     // Hosts drop a default router whose neighbour adverts do not say that it forwards.
     set_sysctl(sysctl_path("ipv6", name_, "forwarding"), "1", log);
     set_sysctl(sysctl_path("ipv6", name_, "accept_dad"), "0", log);
+    // Or an address that goes would take the others of its network with it, and their routes.
+    set_sysctl(sysctl_path("ipv4", name_, "promote_secondaries"), "1", log);
     for (const char* family : {"ipv4", "ipv6"}) {
         set_sysctl(sysctl_path(family, name_, "ignore_routes_with_linkdown"), "1", log);
     }

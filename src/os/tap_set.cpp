@@ -1,6 +1,7 @@
 #include "tap_set.h"
 
 #include <fmt/core.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 
 #include <algorithm>
@@ -112,6 +113,14 @@ bool TapSet::repair(InterfaceId id, const Wanted& wanted) {
     return true;
 }
 
+bool TapSet::lacks_an_address() {
+    auto missing = given_.addresses;
+    socket_.dump(RTM_GETADDR, [&](const netlink::Message& message) {
+        if (const auto* found = std::get_if<netlink::Address>(&message.body)) missing.erase(*found);
+    });
+    return !missing.empty();
+}
+
 bool TapSet::suits(const netlink::Link& link) const {
     const Wanted& wanted = wanted_.at(index_.at(link.index));
     return link.mac == wanted.mac && std::cmp_equal(link.mtu, wanted.mtu);
@@ -166,6 +175,10 @@ void TapSet::give_entries() {
     for (const auto& [key, mac] : given_.neighbors) {
         if (!wanted.neighbors.contains(key))
             socket_.ask(netlink::remove_neighbor(key.first, key.second));
+    }
+    // Linux drops the IPv4 routes of an interface that has no address, even for a moment.
+    for (const netlink::Address& address : wanted.addresses) {
+        if (!address.own.address.is_v6) socket_.ask(netlink::add_address(address));
     }
     for (const netlink::Address& address : given_.addresses) {
         if (!wanted.addresses.contains(address)) socket_.ask(netlink::remove_address(address));

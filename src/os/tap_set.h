@@ -33,6 +33,8 @@ public:
     /// Undoes what others have done to the TAPs, short of setting one down. Linux forgets some of
     /// the file's entries when that happens, so they are given again if `was_down`.
     void repair(bool was_down);
+    /// Asks Linux whether all those of the file are still there.
+    [[nodiscard]] bool lacks_an_address();
     /// Whether a TAP has its interface's MAC and MTU.
     [[nodiscard]] bool suits(const netlink::Link& link) const;
     void set_carrier(Member& member, bool on);

@@ -270,6 +270,22 @@ def test_reload_changes_linux_and_keeps_its_routes(lab):
     assert "kernel needs a restart" in router.reload(status=2).stderr
 
 
+def test_routes_outlive_a_change_of_address_and_a_reload_restores_one(lab):
+    router = Router(lab, routes=[{"to": "198.19.1.0/24", "via": "198.18.2.2"}])
+    linux = router.linux
+    linux.ip("route add 198.19.9.0/24 via 198.18.2.2")
+    router.config["ports"][1]["address"] = "198.18.2.254/24"
+    router.reload()
+    lab.wait_for(lambda: "198.18.2.1/" not in linux.ip("address show swp2"), "the old one to go")
+    assert "198.18.2.254/" in linux.ip("address show swp2")
+    assert {"198.19.1.0/24", "198.19.9.0/24"} <= set(linux_routes(linux))
+
+    linux.ip("-4 address flush dev swp2")
+    router.reload()
+    lab.wait_for(lambda: "198.19.1.0/24" in linux_routes(linux), "the file's route")
+    assert "198.18.2.254/" in linux.ip("address show swp2")
+
+
 def test_what_others_do_to_a_tap_is_undone(lab, router):
     router.linux.ip("link set swp2 mtu 1300 address 02:00:00:00:00:09")
     router.linux.ip("link delete swp1")

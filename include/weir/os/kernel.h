@@ -29,6 +29,9 @@ public:
     void check(const SwitchSettings& settings) const;
     /// Call it about every millisecond. It also notices when the switch's settings change.
     void poll(Nanos now);
+    /// If someone has removed one of the file's addresses from Linux, gives it back with its
+    /// routes.
+    void restore();
 
     [[nodiscard]] report::KernelFacts facts() const;
     void clear_facts();
