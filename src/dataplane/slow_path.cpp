@@ -118,6 +118,7 @@ void WorkerState::fragment(Packet& packet, const Headers& headers, std::size_t m
         piece.length = static_cast<std::uint32_t>(prefix + size);
         piece.captured = made.captured;
         if (at + size < payload) piece.flags |= Packet::extra;
+        piece.drop_reason = fragment_mark;
         forward(*this, piece, hop);
         blank_uncopied_options({piece_ip + ipv4_size, ip_size - ipv4_size});
     }

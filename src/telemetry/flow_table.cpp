@@ -153,7 +153,8 @@ inline void FlowTable::follow_psn(Hot& flow, const std::uint8_t* bth) noexcept {
 [[gnu::noinline, gnu::flatten]] void FlowTable::count_any(const Packet& packet,
                                                           const Headers& headers,
                                                           Nanos now) noexcept {
-    if (packet.ip_offset == 0 || packet.has(Packet::extra)) return;
+    if (packet.ip_offset == 0) return;
+    if (packet.has(Packet::extra) && packet.drop_reason != fragment_mark) return;
     Hot& flow = find(tag_of(packet, headers), packet, headers, now);
     count(flow, packet, now, now - burst_gap);
     if (const std::uint8_t* bth = roce_header(packet.data, packet.captured, headers)) {

@@ -181,7 +181,8 @@ def test_a_packet_cut_by_a_snap_length_is_fragmented_like_a_whole_one(weir, tmp_
     words = bench.arguments({1: []}, "ports.p0.mtu=1500")
     with (tmp_path / "1.pcap").open("ab") as capture:
         capture.write(struct.pack("<IIII", 0, 0, kept, len(frame)) + frame[:kept])
-    weir(*words, "--out", bench.out)
+    flows = weir.json(*words, "--out", bench.out)["flows"]["largest"]
+    assert sum(flow["bytes"] for flow in flows) == 3980 + 3 * 34
     packet.ttl -= 1
     assert [(record.frame[14:], record.length) for record in bench.sent(0)] == [
         (bytes(piece)[:20 + max(kept - 34 - 8 * piece.frag, 0)], 14 + len(piece))

@@ -48,6 +48,9 @@ struct Packet {
 };
 static_assert(sizeof(Packet) == 32);
 
+/// In the `drop_reason` of a fragment that weir made: `extra`, yet part of its sender's flow.
+inline constexpr std::uint8_t fragment_mark = 0xfe;
+
 /// A driver's buffers, as one worker sees them. The core calls this once for a burst of drops and
 /// on slow paths, never for a packet that it simply forwards.
 class PacketPool {
