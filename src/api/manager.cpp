@@ -100,8 +100,7 @@ void Manager::set_telemetry(const TelemetrySettings& telemetry) {
 
 Manager::Changes Manager::apply(SwitchSettings settings, const TelemetrySettings& telemetry,
                                 std::string_view why) {
-    Changes changes =
-        report::difference(this->settings(), report::list_settings(settings, telemetry));
+    Changes changes = report::difference(target_.settings(), telemetry_, settings, telemetry);
     if (settings != target_.settings()) target_.apply(std::move(settings), now());
     set_telemetry(telemetry);
     target_.record({.time = now(),
@@ -118,8 +117,8 @@ Manager::Changes Manager::reload(bool dry_run) {
     refuse_moved_api(api_, wanted.api);
     wanted.settings = fit_to_running(std::move(wanted.settings), target_.settings(), mbufs_);
     if (dry_run) {
-        return report::difference(settings(),
-                                  report::list_settings(wanted.settings, wanted.telemetry));
+        return report::difference(target_.settings(), telemetry_, wanted.settings,
+                                  wanted.telemetry);
     }
     Changes changes = apply(std::move(wanted.settings), wanted.telemetry, "reloaded the file");
     if (driver_.applied) driver_.applied();

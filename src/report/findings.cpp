@@ -56,7 +56,8 @@ void add_burst_flows(const Report& report, const Microburst& burst, Finding& fin
 }
 
 bool is_storm(const Report& report, const QueueAt& at) {
-    if (at.queue.storms > 0) return true;
+    // One that began before the counters were cleared is not among `storms`.
+    if (at.queue.storms > 0 || at.queue.in_storm || at.queue.storm_drops > 0) return true;
     // With the watchdog off nothing counts storms, so judge by the time spent paused.
     const Nanos elapsed = report.snapshot.time - report.driver.start;
     return !at.port.watchdog && at.queue.peak_bytes > 0 && at.queue.paused * 2 > elapsed &&

@@ -37,10 +37,11 @@ Finding pause_finding(const Report& report, const QueueAt& at) {
     finding.evidence.push_back(
         fmt::format("{} paused the queue for {}; it reached {}", counted(queue.pfc_rx, "PFC frame"),
                     to_string(queue.paused), to_string(Bytes{queue.peak_bytes})));
-    if (queue.storms > 0) {
-        finding.evidence.push_back(fmt::format("the watchdog saw {} and dropped {}",
-                                               counted(queue.storms, "storm"),
-                                               counted(queue.storm_drops, "packet")));
+    if (queue.storms > 0 || queue.storm_drops > 0) {
+        finding.evidence.push_back(
+            fmt::format("the watchdog saw {} and dropped {}",
+                        counted(std::max<std::uint64_t>(queue.storms, 1), "storm"),
+                        counted(queue.storm_drops, "packet")));
     }
     if (const auto victims = paused_senders(report, at); !victims.empty()) {
         finding.evidence.push_back("victims, paused in turn by weir: " + listed(victims));

@@ -92,6 +92,10 @@ void list_port(const PortSettings& port, Settings& list) {
     add("mtu", exactly(port.link.mtu));
     add("cable", exactly(static_cast<double>(port.link.delay.count()) / 5) + "m");
     add("reaction", exactly(port.link.reaction));
+    add("frame_overhead", exactly(port.link.frame_overhead));
+    add("unpausable", exactly(port.link.unpausable));
+    add("transmit_ring", exactly(port.link.transmit_ring));
+    add("routed", port.attachment.kind == Attachment::Kind::routed ? "true" : "");
     add("worker", or_else(port.worker, ""));
     add("mac", to_string(port.attachment.mac));
     add("address", addresses_text(port.attachment.addresses));
@@ -99,10 +103,38 @@ void list_port(const PortSettings& port, Settings& list) {
     add("trunk", joined(port.attachment.trunk, [](VlanId vlan) { return exactly(vlan); }));
 }
 
-/// The first port's QoS stands for the switch's, and the others list where they differ.
-void list_ports(const SwitchSettings& settings, Settings& list) {
-    if (settings.ports.empty()) return;
-    const Settings common = qos_of(settings.ports.front());
+/// For each key, how many ports have each value.
+using Votes = std::vector<std::map<std::string, int>>;
+
+Votes votes_of(const SwitchSettings& settings) {
+    Votes votes(qos_of({}).size());
+    for (const PortSettings& port : settings.ports) {
+        const Settings own = qos_of(port);
+        for (std::size_t i = 0; i < own.size(); ++i) ++votes[i][own[i].value];
+    }
+    return votes;
+}
+
+/// The commonest values stand for the switch's. One that the `other` settings have too comes first,
+/// so that a change to a few ports shows as theirs.
+Settings common_qos(const Votes& votes, const Votes& other) {
+    Settings common = qos_of({});
+    for (std::size_t i = 0; i < common.size(); ++i) {
+        std::pair best{false, 0};
+        for (const auto& [value, count] : votes[i]) {
+            const auto there = other[i].find(value);
+            const bool is_shared = there != other[i].end();
+            const std::pair score{is_shared, count + (is_shared ? there->second : 0)};
+            if (score <= best) continue;
+            best = score;
+            common[i].value = value;
+        }
+    }
+    return common;
+}
+
+/// Each port lists where it differs from `common`.
+void list_ports(const SwitchSettings& settings, const Settings& common, Settings& list) {
     for (const PortSettings& port : settings.ports) {
         list_port(port, list);
         if (!port.remarks.empty()) {
@@ -210,13 +242,12 @@ void list_telemetry(const TelemetrySettings& telemetry, Settings& list) {
                : "off"});
 }
 
-}  // namespace
-
-std::vector<Setting> list_settings(const SwitchSettings& settings,
-                                   const TelemetrySettings& telemetry) {
+Settings list_all(const SwitchSettings& settings, const TelemetrySettings& telemetry,
+                  const Settings& common) {
     Settings list{{"name", settings.name}};
     list.push_back({"kernel", settings.kernel ? "true" : "false"});
-    list_ports(settings, list);
+    list.push_back({"seed", std::to_string(settings.seed)});
+    list_ports(settings, common, list);
     list.push_back({"qos.buffer", or_else(settings.buffer.size, "auto")});
     list.push_back({"qos.mbufs", or_else(settings.buffer.packets, "auto")});
     list_fib(settings, list);
@@ -226,8 +257,7 @@ std::vector<Setting> list_settings(const SwitchSettings& settings,
     return list;
 }
 
-std::vector<Change> difference(const std::vector<Setting>& before,
-                               const std::vector<Setting>& after) {
+std::vector<Change> compare(const Settings& before, const Settings& after) {
     std::map<std::string_view, std::string_view> old;
     for (const Setting& setting : before) old.emplace(setting.key, setting.value);
     std::vector<Change> changes;
@@ -241,6 +271,23 @@ std::vector<Change> difference(const std::vector<Setting>& before,
     }
     for (const auto& [key, value] : old) changes.push_back({std::string{key}, std::string{value}});
     return changes;
+}
+
+}  // namespace
+
+std::vector<Setting> list_settings(const SwitchSettings& settings,
+                                   const TelemetrySettings& telemetry) {
+    const Votes votes = votes_of(settings);
+    return list_all(settings, telemetry, common_qos(votes, votes));
+}
+
+std::vector<Change> difference(const SwitchSettings& before,
+                               const TelemetrySettings& telemetry_before,
+                               const SwitchSettings& after,
+                               const TelemetrySettings& telemetry_after) {
+    const Votes old = votes_of(before), fresh = votes_of(after);
+    return compare(list_all(before, telemetry_before, common_qos(old, fresh)),
+                   list_all(after, telemetry_after, common_qos(fresh, old)));
 }
 
 std::string to_text(const Change& change) {

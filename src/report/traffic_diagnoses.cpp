@@ -99,7 +99,8 @@ std::string_view forwarding_advice(DropReason reason) {
         case DropReason::ttl_expired:
             return "Unless this was a traceroute, look for a routing loop.";
         case DropReason::oversize:
-        case DropReason::mtu_exceeded: return "Use one MTU along the whole path.";
+        case DropReason::mtu_exceeded:
+            return "Use one MTU along the whole path. A VLAN has the least of all its ports'.";
         case DropReason::link_down: return "Bring the link up, or route around it.";
         case DropReason::no_buffer: return "Give DPDK more memory.";
         case DropReason::malformed:

@@ -1,6 +1,7 @@
 #include <catch2/catch.hpp>
 
 #include "weir/report/findings.h"
+#include "weir/report/settings_text.h"
 #include "weir/report/table.h"
 #include "weir/report/topics.h"
 
@@ -53,6 +54,48 @@ TEST_CASE("What a device lost is a finding although no packet was seen", "[repor
     REQUIRE(findings.size() == 1);
     CHECK(findings[0].kind == "no_buffer");
     CHECK(findings[0].port == 1);
+}
+
+TEST_CASE("A storm that began before the counters were cleared is still found", "[report][why]") {
+    Report report = live_report();
+    QueueSnapshot& queue = report.snapshot.ports[0].queues[3];
+    queue.pfc_rx = 10;
+    queue.paused = 1ms;
+    if (GENERATE(false, true)) queue.in_storm = true;
+    else queue.storm_drops = 50;
+    const auto findings = diagnose(report);
+    REQUIRE(findings.size() == 1);
+    CHECK(findings[0].kind == "pause_storm");
+}
+
+TEST_CASE("A change to one port is listed as that port's, whichever it is", "[report]") {
+    const auto keys = [](const SwitchSettings& before, const SwitchSettings& after) {
+        std::string text;
+        for (const Change& change : difference(before, {}, after, {})) text += change.key + ' ';
+        return text;
+    };
+    SwitchSettings plain{.ports = {{.name = "a"}, {.name = "b"}}};
+    if (GENERATE(false, true)) plain.ports.push_back({.name = "c"});
+    SwitchSettings changed = plain;
+    PortSettings& port = changed.ports[GENERATE(0, 1)];
+
+    SECTION("both ways") {
+        port.classifier.trust = Classifier::Trust::pcp;
+        CHECK(keys(plain, changed) == "ports." + port.name + ".qos.trust ");
+        CHECK(keys(changed, plain) == "ports." + port.name + ".qos.trust ");
+    }
+    SECTION("but as the switch's if all change") {
+        for (PortSettings& each : changed.ports) each.classifier.trust = Classifier::Trust::pcp;
+        CHECK(keys(plain, changed) == "qos.trust ");
+    }
+    SECTION("and the less usual keys are there") {
+        port.attachment.kind = Attachment::Kind::routed;
+        port.link.unpausable = port.link.transmit_ring = Bytes{1000};
+        port.link.frame_overhead = 0;
+        changed.seed = 2;
+        for (const char* key : {"routed", "unpausable", "transmit_ring", "frame_overhead", "seed"})
+            CHECK_THAT(keys(plain, changed), Contains(key));
+    }
 }
 
 TEST_CASE("A counter that cannot be read is unknown, never 0", "[report]") {

@@ -19,11 +19,13 @@ struct Change {
     std::optional<std::string> before, after;  ///< Empty: added, or removed.
 };
 
-/// With every preset and default spelt out. What all ports share is listed once.
+/// With every preset and default spelt out. What most ports share is listed once.
 std::vector<Setting> list_settings(const SwitchSettings& settings,
                                    const TelemetrySettings& telemetry);
-std::vector<Change> difference(const std::vector<Setting>& before,
-                               const std::vector<Setting>& after);
+std::vector<Change> difference(const SwitchSettings& before,
+                               const TelemetrySettings& telemetry_before,
+                               const SwitchSettings& after,
+                               const TelemetrySettings& telemetry_after);
 /// "+ key: value", "- key: value" or "~ key: old -> new".
 std::string to_text(const Change& change);
 std::string to_text(const Endpoint& endpoint);
