@@ -33,6 +33,7 @@ public:
         const MacAddress usual =
             defaults.mac.value_or(default_mac(settings_.name, vlan_interface(*id)));
         fib_.vlans.push_back({*id, mac.value_or(usual), std::move(addresses)});
+        warn_of_mixed_mtus(node, *id);
     }
 
     void read_neighbor(const Node& node) {
@@ -96,6 +97,20 @@ private:
         for (const Prefix& prefix : addresses) {
             if (!prefix.address.is_link_local()) own_addresses_.insert(prefix.address);
         }
+    }
+
+    void warn_of_mixed_mtus(const Node& node, VlanId id) const {
+        const PortSettings* least = nullptr;
+        int most = 0;
+        for (const PortSettings& port : settings_.ports) {
+            if (!carries(port.attachment, id)) continue;
+            if (least == nullptr || port.link.mtu < least->link.mtu) least = &port;
+            most = std::max(most, port.link.mtu);
+        }
+        if (least == nullptr || least->link.mtu == most) return;
+        node.warn(fmt::format(
+            "port {} limits all that is routed into VLAN {} to an MTU of {}; raise its mtu to {}",
+            least->name, id, least->link.mtu, most));
     }
 
     [[nodiscard]] bool has_interface(VlanId id) const {

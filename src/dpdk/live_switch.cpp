@@ -222,8 +222,13 @@ config::SwitchConfig LiveSwitch::read(const config::Document& document) const {
 
 config::SwitchConfig LiveSwitch::read_again(config::Document document) {
     config::SwitchConfig next = read(document);
-    refuse_restart_changes(next,
-                           config::read_switch(document, {.live = true, .judge_buffer = false}));
+    const config::SwitchConfig as_written =
+        config::read_switch(document, {.live = true, .judge_buffer = false});
+    refuse_restart_changes(next, as_written);
+    for (std::size_t id = 0; id < ports_.size(); ++id) {
+        if (next.devices[id].mtu_given)
+            ports_[id]->warn_if_mtu_is_below(as_written.settings.ports[id].link.mtu);
+    }
     if (kernel_) kernel_->check(next.settings);
     next_document_ = std::move(document);
     return next;
@@ -266,6 +271,7 @@ void LiveSwitch::refuse_restart_changes(const config::SwitchConfig& next,
 void LiveSwitch::applied() {
     if (next_document_) document_ = std::move(*next_document_);
     next_document_.reset();
+    if (kernel_) kernel_->restore();
     retime();
 }
 

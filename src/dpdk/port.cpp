@@ -70,10 +70,7 @@ Port::Port(Device device, const PortSettings& settings, config::PortDevice optio
     driver_ = info.driver_name;
     // These two carry larger frames than they admit to.
     if (!packet_ring_ && !device_.is("memif")) mtu_ = std::min(mtu_, largest_mtu(info));
-    if (options_.mtu_given && mtu_ < settings.link.mtu) {
-        say(Severity::warning, fmt::format("its device carries an MTU of {}, not {}; using that",
-                                           mtu_, settings.link.mtu));
-    }
+    if (options_.mtu_given) warn_if_mtu_is_below(settings.link.mtu);
     link_.speed = device_.is("memif") ? gbps(100) : device_.is_pci ? highest_speed(info) : gbps(10);
     if (options_.pfc_mode != PfcMode::automatic && !device_.is_pci) pfc_mode_ = options_.pfc_mode;
 }
@@ -246,6 +243,12 @@ std::vector<Port::ReceiveQueue> Port::receive_queues() const {
         queues.push_back(receive_queue(static_cast<std::uint16_t>(index)));
     }
     return queues;
+}
+
+void Port::warn_if_mtu_is_below(int asked) const {
+    if (mtu_ >= asked) return;
+    say(Severity::warning,
+        fmt::format("its device carries an MTU of {}, not {}; using that", mtu_, asked));
 }
 
 MacAddress Port::mac() const {

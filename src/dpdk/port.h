@@ -85,6 +85,7 @@ public:
     /// The largest that both the device and the file, at the start, allow.
     [[nodiscard]] int mtu() const { return mtu_; }
     [[nodiscard]] int mtu_asked() const { return mtu_asked_; }
+    void warn_if_mtu_is_below(int asked) const;
     [[nodiscard]] MacAddress mac() const;
     /// The bytes that each of its mbufs must hold.
     [[nodiscard]] int room() const;

@@ -303,3 +303,11 @@ def test_a_damaged_file_is_accepted_or_refused_but_never_crashes(check):
         statuses.add(done.returncode)
         assert done.returncode == 0 or re.match(r"switch.yaml:\d+:\d+: ", done.stderr)
     assert statuses == {0, 2}
+
+
+def test_the_port_that_limits_a_routed_vlan_s_mtu_is_named(check):
+    text = ("ports: [{name: a, vlan: 10}, {name: b, trunk: [10], mtu: 1500}, {name: c, mtu: 576}]\n"
+            "vlans: [{id: 10, address: 198.18.0.1/24}]\n")
+    [warning] = check.plan(text)["warnings"]
+    assert "port b limits all that is routed into VLAN 10 to an MTU of 1500" in warning
+    assert check.plan(text, "ports.b.mtu=9216")["warnings"] == []
