@@ -145,24 +145,19 @@ Arrival recall(const WorkerState& worker, Packet& packet) noexcept {
 
 /// Routes plain packets of one family, a stage at a time. They would pass every test in
 /// receive_at_router(), and with their offsets fixed each stage is a tight loop. Stops before the
-/// first that the router will not pass on, and returns how many it routed.
+/// first that the router will not pass on, and returns how many it routed. `paths` come with their
+/// groups.
 template <bool IsV6>
 [[gnu::noinline]] std::size_t route_plain_run(WorkerState& worker, const PortPolicy& port,
-                                              std::span<Packet> burst) noexcept {
-    const ForwardingTables& tables = *worker.tables;
-    std::array<Path, max_burst> paths;
-    // A loop of its own, so short that the processor has many walks through the trie under way.
-    for (std::size_t index = 0; index < burst.size(); ++index) {
-        paths[index].group = &route_of(tables, burst[index].data + ethernet_size, IsV6);
-    }
-    Path* path = paths.data();
+                                              std::span<Packet> burst, Path* paths) noexcept {
+    Path* path = paths;
     for (const Packet& packet : burst) {
         if (!find_path(worker, *path->group, packet, plain_headers<IsV6>(packet.data), *path))
             [[unlikely]]
             break;
         ++path;
     }
-    const auto count = static_cast<std::size_t>(path - paths.data());
+    const auto count = static_cast<std::size_t>(path - paths);
 
     std::size_t at = worker.make_ready_room(count);
     for (std::size_t index = 0; index < count; ++index) {
@@ -172,8 +167,10 @@ template <bool IsV6>
         const Hop& hop = choose_hop(worker, arrival, paths[index]);
         if (needs_care(arrival, hop)) [[unlikely]] {
             worker.ready_count = at;
-            forward_with_care(worker, arrive(worker, port, packet, headers_of(packet), Parsed::ok),
-                              hop);
+            forward_with_care(
+                worker,
+                {packet, headers_of(packet), arrival.priority, arrival.ip_offset, arrival.lossless},
+                hop);
             at = worker.make_ready_room(count - index - 1);
             continue;
         }
@@ -191,11 +188,19 @@ template <bool IsV6>
 template <bool IsV6>
 [[gnu::always_inline]] inline void route_plain(WorkerState& worker, const PortPolicy& port,
                                                std::span<Packet> plain) noexcept {
+    const ForwardingTables& tables = *worker.tables;
+    std::array<Path, max_burst> paths;
+    // A loop of its own, so short that the processor has many walks through the trie under way.
+    for (std::size_t index = 0; index < plain.size(); ++index) {
+        paths[index].group = &route_of(tables, plain[index].data + ethernet_size, IsV6);
+    }
+    Path* next = paths.data();
     do {
-        std::size_t done = route_plain_run<IsV6>(worker, port, plain);
+        std::size_t done = route_plain_run<IsV6>(worker, port, plain, next);
         if (done < plain.size()) [[unlikely]]
             receive_at_router(worker, port, plain[done++]);
         plain = plain.subspan(done);
+        next += done;
     } while (!plain.empty());
 }
 
