@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "frame.h"
+#include "weir/base/claim_line.h"
 #include "weir/base/packet.h"
 
 namespace weir::replay {
@@ -28,7 +29,7 @@ public:
     void push(const PortFrame& entry) {
         const auto& [bytes, length] = entry.frame;
         Record* record = &records_[end_];
-        __builtin_prefetch(record + look_ahead, 1);
+        claim_line(record + look_ahead);
         *record = {entry.time, length, static_cast<std::uint16_t>(bytes.size()),
                    entry.traffic_class, entry.port};
         std::copy(bytes.begin(), bytes.end(), reinterpret_cast<std::uint8_t*>(record + 1));
