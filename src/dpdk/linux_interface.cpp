@@ -17,7 +17,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
-#include <map>
+#include <set>
 #include <thread>
 
 #include "weir/base/link.h"
@@ -147,18 +147,27 @@ std::uint64_t LinuxInterface::discard_refused(const PacketRing& ring) {
 
     // Linux passes over a frame whose length is impossible.
     constexpr std::uint32_t impossible = 1 << 30;
-    std::multimap<std::uint32_t, tpacket2_hdr*, std::greater<>> waiting;
-    for (std::size_t at = ring_size; at < 2 * ring_size; at += slot_size) {
-        auto* slot = reinterpret_cast<tpacket2_hdr*>(static_cast<char*>(rings) + at);
-        if (slot->tp_status == TP_STATUS_SEND_REQUEST && slot->tp_len != impossible)
-            waiting.emplace(slot->tp_len, slot);
+    // While the worker offers the refused frame again, its slot shows as free. Missing it would
+    // cost the shorter frames behind it, so look several times, with Linux's turn in between.
+    constexpr int looks = 8;
+    std::set<std::pair<std::uint32_t, tpacket2_hdr*>, std::greater<>> waiting;
+    for (int look = 0; look < looks && is_blocked(); ++look) {
+        for (std::size_t at = ring_size; at < 2 * ring_size; at += slot_size) {
+            auto* slot = reinterpret_cast<tpacket2_hdr*>(static_cast<char*>(rings) + at);
+            if (slot->tp_status == TP_STATUS_SEND_REQUEST && slot->tp_len != impossible)
+                waiting.emplace(slot->tp_len, slot);
+        }
     }
     // Longest first, so that none goes which the peer would take.
-    for (auto next = waiting.begin(); next != waiting.end() && is_blocked();) {
+    bool missed_one = false;
+    for (auto next = waiting.begin(); next != waiting.end() && !missed_one && is_blocked();) {
         for (const std::uint32_t length = next->first;
              next != waiting.end() && next->first == length; ++next) {
-            if (next->second->tp_status != TP_STATUS_SEND_REQUEST || next->second->tp_len != length)
+            if (next->second->tp_status != TP_STATUS_SEND_REQUEST ||
+                next->second->tp_len != length) {
+                missed_one = true;  // It may be the one that blocks; the next call will see.
                 continue;
+            }
             next->second->tp_len = impossible;
             ++discarded_;
         }
